@@ -1,5 +1,6 @@
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
+export const DAY_MS = 86_400_000;
 
 /** One action, as JSON. */
 export const MAX_REQUEST_BYTES = 16 * MiB;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { credentialSchema, identitySchema, labelsSchema, scopeSchema } from "./api.ts";
+import { DAY_MS } from "./limits.ts";
 
 /*
  * pause, resume  POST    -> Session
@@ -11,7 +12,6 @@ import { credentialSchema, identitySchema, labelsSchema, scopeSchema } from "./a
  * join           POST    JoinRequest -> Enrolment
  */
 
-export const DAY_MS = 86_400_000;
 export const SIGN_IN_LIFE_MS = 30 * DAY_MS;
 /** Stands between the studio's URL and the secret of a link that signs someone in. */
 export const LINK_MARK = "#sign-in=";

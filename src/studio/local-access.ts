@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
 import { hostname, userInfo } from "node:os";
+import { DAY_MS } from "../protocol/limits.ts";
 import { orUndefined } from "../system/or-undefined.ts";
 import type { Studio } from "./studio.ts";
 
-const LINK_LIFE_MS = 24 * 3_600_000;
+const LINK_LIFE_MS = DAY_MS;
 
 export function userName(): string {
   // A container may run under a user id that has no name.

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -10,8 +10,8 @@ import { startStudio } from "../support/studio.ts";
 
 const bytes = randomBytes(16_000_000);
 
-/** Relays to the studio, and stalls once, when half of the file has passed. */
-async function stallingRelay(url: string) {
+/** Relays to the studio, and stalls once: when half of the file has passed, or `when` holds. */
+async function stallingRelay(url: string, when = () => false) {
   let [passed, stall] = [0, (): void => {}];
   const stalled = new Promise<void>((resolve) => (stall = resolve));
   const sockets = new Set<any>();
@@ -24,7 +24,7 @@ async function stallingRelay(url: string) {
       sockets.add(from.on("error", () => {}).on("close", () => to.destroy()));
       from.on("data", (chunk) => {
         passed += chunk.length;
-        if (passed > bytes.length * 0.6) stall();
+        if (passed > bytes.length * 0.6 || when()) stall();
         else to.write(chunk);
       });
     }
@@ -65,6 +65,21 @@ test.each(["to", "from"])("a copy %s a machine that is killed and run again does
   relay.mend();
   expect(readdirSync(to)).not.toContain("d");
   expect(await sentBy(start())).toBeLessThan(bytes.length * 0.9);
+});
+
+test.each(["to", "from"])("a copy %s a machine that is killed once it is in place does not nest", async (direction) => {
+  const studio = await startStudio();
+  const agent = await studio.startAgent("a");
+  const [from, to] = direction === "to" ? [studio.user.cwd, agent.root] : [agent.root, studio.user.cwd];
+  writeTree(from, { "src/f": "1" });
+  const words = ["cp", ...(direction === "to" ? ["src", "a:dst"] : ["a:src", "dst"])];
+  const relay = await stallingRelay(studio.url, () => existsSync(join(to, "dst")));
+  const child = studio.user.koksmat(words, { env: { STUDIO_URL: relay.url, KOKSMAT_TOKEN: studio.operatorToken } });
+  await relay.stalled;
+  child.kill("SIGKILL");
+  await child;
+  expect((await studio.user.koksmat(words)).exitCode).toBe(0);
+  expect(readdirSync(join(to, "dst"))).toEqual(["f"]);
 });
 
 test("a copy goes on after a cut link and a restart of the studio", async () => {

@@ -5,6 +5,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  rmSync,
   statSync,
   symlinkSync,
   writeFileSync,
@@ -214,4 +215,18 @@ test("globs, several machines, and one machine to another", async () => {
   expect(treeOf(join(here, "got"))).toEqual({ a: "/", "a/1.log": "1", "a/2.log": "2", b: "/", "b/4.txt": "4" });
   expect([treeOf(join(other, "moved")), treeOf(join(there, "logs"))]).toEqual([{ "4.txt": "4" }, { "4.txt": "4" }]);
   expect(await cp("a:logs", "b:../out")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("outside") });
+});
+
+test("a copy that is run again goes inside the folder that it made only if it had succeeded", async () => {
+  const { studio, cp, here, there } = await rig();
+  const other = await studio.startAgent("b");
+  writeTree(here, { "src/f": "1" });
+  writeTree(other.root, { dst: "in the way" });
+  expect((await cp("src", "a,b:dst")).exitCode).toBe(1);
+  expect(treeOf(join(there, "dst"))).toEqual({ f: "1" });
+  rmSync(join(other.root, "dst"));
+  for (const tree of [{ f: "1" }, { f: "1", src: "/", "src/f": "1" }]) {
+    expect((await cp("src", "a,b:dst")).exitCode).toBe(0);
+    expect([there, other.root].map((root) => treeOf(join(root, "dst")))).toEqual([tree, tree]);
+  }
 });

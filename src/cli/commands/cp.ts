@@ -1,6 +1,7 @@
 import PQueue from "p-queue";
 import type { Session } from "../../protocol/api.ts";
 import { ActionError, messageOf, SetupError } from "../../protocol/errors.ts";
+import { beginCommand } from "../../system/files/copy/marks.ts";
 import { defineCommand } from "../command.ts";
 import { afterRestart, type Leg, legsOf } from "../copy/legs.ts";
 import { type Place, parsePlaces } from "../copy/places.ts";
@@ -60,6 +61,7 @@ export const command = defineCommand({
       const interruption = new Interruption();
       const { signal, deadline, open } = interruption;
       const remote = { client, signal, deadline, open };
+      const begun = sync || dryRun ? undefined : beginCommand(stateDir, args);
       const meter = new Meter(legs.length === 1);
 
       async function copy(leg: Leg, restarts = 0): Promise<Result> {
@@ -73,7 +75,8 @@ export const command = defineCommand({
           const [ahead, force] = [unused, !options.noClobber];
           unused = undefined;
           const ready = restarts > 0 ? await afterRestart(leg, remote, options.wait) : leg;
-          const result = await copyLeg(ready, { sources, target, rules, force, stateDir, observe, ahead }, remote);
+          const given = { sources, target, rules, force, stateDir, commandId: begun?.id, observe, ahead };
+          const result = await copyLeg(ready, given, remote);
           report.finished(result);
           return { session, type: "done", ...result, skipped, ...(dryRun && { changes }) };
         } catch (error) {
@@ -87,6 +90,7 @@ export const command = defineCommand({
       }
 
       const results = await new PQueue({ concurrency: MACHINES_AT_ONCE }).addAll(legs.map((leg) => () => copy(leg)));
+      if (results.every(({ type }) => type === "done")) begun?.succeeded();
       if (json) process.stdout.write(`${JSON.stringify(results)}\n`);
       return interruption.exitCode ?? (results.every(({ skipped }) => skipped?.length === 0) ? 0 : 1);
     });

@@ -26,16 +26,21 @@ export interface Copy {
   rules: CopyRules;
   force: boolean;
   stateDir: string;
+  commandId?: string;
   observe: Observer;
   /** Of the local sources. */
   ahead?: ReadAhead;
 }
 
-function targetOf({ sources, target, force }: Copy, names: string[] | undefined, from = hostname()): CopyTarget {
+function targetOf(
+  { sources, target, force, commandId }: Copy,
+  names: string[] | undefined,
+  from = hostname(),
+): CopyTarget {
   const paths = sources.map(({ sessions, path }) => (sessions === undefined ? resolve(path) : path));
   const resume = hash("sha256", JSON.stringify([from, paths]));
   const name = names ? "" : nameOf(sources[0] as Place);
-  return { to: target.path, name, names, folder: meansFolder(target, sources), force, resume };
+  return { to: target.path, name, names, folder: meansFolder(target, sources), force, resume, command_id: commandId };
 }
 
 /** What arrives is called what the user asked for, whatever the machine says. */

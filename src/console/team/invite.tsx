@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { DAY_MS } from "../../protocol/limits.ts";
 import { scopeOf } from "../../protocol/selector.ts";
-import { DAY_MS, type Invitation } from "../../protocol/team.ts";
+import type { Invitation } from "../../protocol/team.ts";
 import { client } from "../api/client.ts";
 import { machines } from "../api/machines.ts";
 import { count, formatDate } from "../lib/format.ts";

@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { shellWord } from "../../protocol/command-line.ts";
-import { DAY_MS, type JoinToken } from "../../protocol/team.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
+import type { JoinToken } from "../../protocol/team.ts";
 import { client } from "../api/client.ts";
 import { useWork } from "../lib/hooks.ts";
 import { parseLabels } from "../lib/labels.ts";

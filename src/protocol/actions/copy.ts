@@ -34,6 +34,12 @@ export const pushSchema = z.lazy(() =>
       folder: z.boolean().default(false).describe("`to` is a folder, even if it does not exist yet"),
       force: z.boolean().default(false).describe("Replace files that exist"),
       resume: z.string().max(128).optional().describe("The same text finds what an interrupted copy had sent"),
+      command_id: z
+        .string()
+        .min(1)
+        .max(128)
+        .optional()
+        .describe("For a day, a copy with the same text does not go inside the folder that this one makes"),
       ...rules(),
     })
     .refine(deletesInSync, NEEDS_SYNC),

@@ -1,5 +1,6 @@
 import type * as z from "zod";
-import { DAY_MS, type Invitation, type inviteRequestSchema } from "../../protocol/team.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
+import type { Invitation, inviteRequestSchema } from "../../protocol/team.ts";
 import { type Credentials, expiryIn, shown } from "./credentials.ts";
 
 /** A link lies about in mail and chat, so one that nobody has used ends sooner than the sign-in would. */

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { identitySchema, signInSchema } from "../../protocol/api.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { DAY_MS } from "../../protocol/limits.ts";
 import { parseFields } from "../../protocol/request.ts";
 import { apiRoutes } from "../../protocol/routes.ts";
-import { DAY_MS, type Login, loginSchema, SIGN_IN_LIFE_MS } from "../../protocol/team.ts";
+import { type Login, loginSchema, SIGN_IN_LIFE_MS } from "../../protocol/team.ts";
 import { bearerTokenOf } from "../access/authenticator.ts";
 import { browserKeyOf, cookieHeader, readCookie, SEAL_MARK } from "../access/cookie.ts";
 import { type Caller, expiryIn, identityOf } from "../access/credentials.ts";

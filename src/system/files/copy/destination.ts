@@ -1,20 +1,12 @@
-import { hash } from "node:crypto";
-import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { CopyRules, CopyTarget } from "../../../protocol/actions/copy.ts";
 import { ActionError } from "../../../protocol/errors.ts";
-import { orUndefined } from "../../or-undefined.ts";
 import { isFolder, isWithin } from "../paths.ts";
 import { entryAt } from "../transaction/disk.ts";
 import type { Guard, Workspace } from "../workspace.ts";
 import { Filter } from "./filter.ts";
+import { Mark } from "./marks.ts";
 import { type Entry, inFolder, look, namesIn, requireReal, scan } from "./scan.ts";
-
-/** It survives a rename. Linux gives a removed folder's number to the next one, and other systems move times of birth. */
-function identityOf(folder: string): string {
-  const { ino, birthtimeNs } = statSync(folder, { bigint: true });
-  return String((process.platform === "linux" && birthtimeNs) || ino);
-}
 
 /** Where a copy goes on this machine, and what is there. */
 export class Destination {
@@ -30,12 +22,12 @@ export class Destination {
   readonly force: boolean;
   readonly filter: Filter;
   readonly guard: Guard;
-  /** A file with the identity of the folder `to`, once a copy makes that out of a source of this name. */
-  private readonly mark: string | undefined;
+  /** Where the source takes the name `to`, and does not go inside it. */
+  readonly mark: Mark | undefined;
 
   constructor(
     workspace: Workspace,
-    { to, name, names, folder, force, resume }: CopyTarget,
+    { to, name, names, folder, force, resume, command_id }: CopyTarget,
     private readonly rules: CopyRules,
   ) {
     this.guard = workspace.guard();
@@ -43,11 +35,8 @@ export class Destination {
     this.names = names && new Set(names);
     this.force = force;
     const named = workspace.confine(to);
-    const key = hash("sha256", JSON.stringify([named, name, rules.sync || resume])).slice(0, 32);
-    const mark = join(workspace.stateDir, "synced", key);
-    // A sync that is run again, or a copy that was cut off, must not put the source inside the folder that it made.
-    const isOwn = (): boolean | undefined => orUndefined(() => readFileSync(mark, "utf8") === identityOf(named));
-    const into = !names && name !== "" && (folder || (isFolder(named) && !isOwn()));
+    const mark = new Mark(workspace.stateDir, named, { name, sync: rules.sync, resume, command_id });
+    const into = !names && name !== "" && (folder || (isFolder(named) && !mark.isSet));
     if (!into && !names && name !== "" && !rules.dry_run) this.mark = mark;
     this.isNamed = !into;
     // As for cp, a link of the source's name is followed. As for rsync, a sync replaces it.
@@ -89,17 +78,6 @@ export class Destination {
       if (entry.type === "unknown" || this.filter.excludes(entry.path, entry.local, entry.type === "folder"))
         throw folderInTheWay(local);
     }
-  }
-
-  /** Before the new folder `draft` becomes `top`, so that no crash comes between the two. */
-  noteMade(draft: string | undefined): void {
-    if (!this.mark || draft === undefined) return;
-    mkdirSync(dirname(this.mark), { recursive: true, mode: 0o700 });
-    writeFileSync(this.mark, identityOf(draft));
-  }
-
-  noteDone(): void {
-    if (this.mark && !this.rules.sync) rmSync(this.mark, { force: true });
   }
 }
 

@@ -80,7 +80,7 @@ export class Receiver {
       const { files, bytes } = await this.takeAll();
       await kept.release(false).catch(() => {});
       const { inPlace, skipped, keptFolders } = await this.putInPlace();
-      orUndefined(() => destination.noteDone());
+      orUndefined(() => destination.mark?.release());
       return {
         files,
         bytes,
@@ -210,7 +210,8 @@ export class Receiver {
     const placing = new Placing(attempt, { force: destination.force });
     if (!attempt.isOnDisk) return placing;
     if (replaced > 0) await inheritAll(attempt, replaced, pace);
-    orUndefined(() => destination.noteMade(this.tree.topDraft));
+    const { topDraft } = this.tree;
+    if (topDraft) orUndefined(() => destination.mark?.set(topDraft));
     await place(attempt, placing, pace, { durably: replaced > 0, hasLinks: links > 0 });
     return placing;
   }

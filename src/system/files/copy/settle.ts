@@ -1,5 +1,6 @@
 import { chmodSync, mkdirSync, opendirSync, readdirSync, renameSync, rmdirSync, statSync, unlinkSync } from "node:fs";
 import { ActionError, messageOf, systemCodeOf } from "../../../protocol/errors.ts";
+import { DAY_MS } from "../../../protocol/limits.ts";
 import { Locks } from "../../locks.ts";
 import { orUndefined } from "../../or-undefined.ts";
 import { isAlive } from "../../process/table.ts";
@@ -12,7 +13,7 @@ import { inFolder, requireReal } from "./scan.ts";
 
 /* The ways in which an attempt ends. */
 
-const KEPT_MS = 24 * 3600_000;
+const KEPT_MS = DAY_MS;
 /** One copy is put in place at a time, so none can turn a folder into a link under another. */
 const placings = new Locks();
 

@@ -2,12 +2,13 @@ import { existsSync } from "node:fs";
 import { lstat, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, systemCodeOf } from "../../../protocol/errors.ts";
+import { DAY_MS } from "../../../protocol/limits.ts";
 import { isAlive } from "../../process/table.ts";
 import type { Workspace } from "../workspace.ts";
 import { IntentRecord, recordsFolder } from "./record.ts";
 import { dropBackups, rollBack } from "./settle.ts";
 
-const UPLOAD_LIFETIME_MS = 24 * 3600_000;
+const UPLOAD_LIFETIME_MS = DAY_MS;
 
 /** Undoes or completes every `write` and copy that a dead process left half done, and drops stale uploads. Returns what to log. */
 export async function recoverFiles({ stateDir }: Workspace): Promise<string[]> {
