@@ -25,11 +25,10 @@ import { replyHeaderSchema } from "./reply.ts";
  * events       POST    EventsRequest -> frames of a StudioEvent, or `null` to keep the connection alive
  *
  * team.ts has the routes for machines, invitations and join tokens, and schedule.ts those for pools and rollouts.
- * Every failure is an ApiError.
+ * Every failure has the shape of `apiErrorSchema`.
  */
 
 export const apiErrorSchema = z.object({ error: z.string().describe("A sentence that names the cause") });
-export type ApiError = z.infer<typeof apiErrorSchema>;
 
 export const roleSchema = z.enum(["agent", "operator", "viewer"]);
 export type Role = z.infer<typeof roleSchema>;

@@ -19,6 +19,8 @@ export const MAX_TIMEOUT_SECONDS = 24 * 24 * 3600;
 export const MAX_RESULT_BYTES = 8 * MiB;
 /** One request of replies on the extended protocol. */
 export const MAX_REPLY_BATCH_BYTES = 24 * MiB;
+/** The bytes in one `upload` or one page of a `list`. The agent holds several copies of each that is in flight. */
+export const TRANSFER_CHUNK_BYTES = MiB;
 /** What one stream of events carries. */
 export const MAX_WATCHES = 10_000;
 export const MAX_ACTIONS_PER_POLL = 64;

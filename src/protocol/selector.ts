@@ -57,9 +57,8 @@ function fits({ names, without, labels: rules }: Terms, name: string, labels: La
   });
 }
 
-/** A studio from before labels could be fixed has only the agent's. */
-export function labelsOf({ labels, machine }: Session): Labels {
-  return labels ?? machine?.labels ?? {};
+export function labelsOf({ labels = {} }: Session): Labels {
+  return labels;
 }
 
 /** Its agent is there, and takes what is sent to it by name. */

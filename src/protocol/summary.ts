@@ -3,7 +3,7 @@ import type { FieldReader } from "./actions/facts.ts";
 import { factsOf } from "./catalogue.ts";
 import { isJsonObject, type JsonObject } from "./request.ts";
 
-export const MAX_SUMMARY_LENGTH = 300;
+const MAX_SUMMARY_LENGTH = 300;
 
 type Mask = (text: string) => string;
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { MASK } from "../../src/system/secrets/secrets.ts";
+import { MASK } from "../../src/protocol/mask.ts";
 import { agentOn, sh, WIRES } from "../support/agent.ts";
 import { treeOf } from "../support/tree.ts";
 

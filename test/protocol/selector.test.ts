@@ -5,7 +5,7 @@ import { eitherOf, matchSessions, poolOf, scopeOf, selectSessions } from "../../
 const session = (name: string, labels?: object): any => ({
   session: name,
   state: "online",
-  machine: labels && { labels },
+  labels,
 });
 const fleet = [
   session("web-1", { env: "prod", zone: "eu-1" }),

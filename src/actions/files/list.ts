@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import type { ListEntry, ListInput, Listing } from "../../protocol/actions/transfer.ts";
 import { ActionError, systemCodeOf } from "../../protocol/errors.ts";
-import { TRANSFER_CHUNK_BYTES } from "../../protocol/transfer-limits.ts";
+import { TRANSFER_CHUNK_BYTES } from "../../protocol/limits.ts";
 import { defineFileAction } from "../../runner/action.ts";
 import { fileError } from "../../system/files/errors.ts";
 import { expandHome } from "../../system/files/paths.ts";

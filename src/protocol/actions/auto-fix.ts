@@ -61,8 +61,6 @@ export const autoFixSchema = z.lazy(() =>
   }),
 );
 export type AutoFixInput = z.output<typeof autoFixSchema>;
-/** The fields as a sender writes them. */
-export type AutoFixFields = z.input<typeof autoFixSchema>;
 
 export const autoFixResultSchema = z.lazy(() =>
   z.object({

@@ -2,12 +2,12 @@ import * as z from "zod";
 import { ignoringNulls, isJsonObject, withoutNulls } from "../request.ts";
 import { argumentSchema } from "./commands.ts";
 
-export const MAX_FILES_PER_WRITE = 10_000;
+const MAX_FILES_PER_WRITE = 10_000;
 
 const MODE_HINT = 'give permission bits up to 777 as octal text, such as "644", or as their value, such as 420';
 
 /** Stopping at 0o777 keeps set-user-id out, and catches the number 644, which is not the mode that it looks like. */
-export const modeSchema = z.lazy(() =>
+const modeSchema = z.lazy(() =>
   z.union(
     [
       z.int(MODE_HINT).min(0, MODE_HINT).max(0o777, MODE_HINT),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { MAX_TERMINAL_SIDE, TERMINAL_IDLE_SECONDS } from "../terminal.ts";
-import { argumentSchema } from "./commands.ts";
+import { pipeSchema } from "./commands.ts";
 
 const side = z.int().min(1).max(MAX_TERMINAL_SIDE);
 export const terminalSizeSchema = z.object({ cols: side, rows: side });
@@ -11,10 +11,7 @@ export const terminalSizeSchema = z.object({ cols: side, rows: side });
  * and `end` to leave.
  */
 export const shellSchema = z.object({
-  command: argumentSchema.min(1).optional().describe("The user's shell, if left out"),
-  args: z.array(argumentSchema).default([]),
-  cwd: argumentSchema.optional(),
-  env: z.record(argumentSchema.regex(/^[^=]+$/), argumentSchema).optional(),
+  ...pipeSchema.shape,
   cols: side.default(80),
   rows: side.default(24),
   name: z

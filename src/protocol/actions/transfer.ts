@@ -58,7 +58,6 @@ export const uploadSchema = z.lazy(() =>
     }),
 );
 export type UploadInput = z.infer<typeof uploadSchema>;
-export type UploadRequest = z.input<typeof uploadSchema>;
 
 export const listSchema = z.lazy(() =>
   z.object({

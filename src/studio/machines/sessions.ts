@@ -26,7 +26,7 @@ export function forgetAt(
 }
 
 /** What the API shows of one machine. */
-export function sessionOf(session: string, presence: Presence | undefined, record: StoredMachine | undefined): Session {
+function sessionOf(session: string, presence: Presence | undefined, record: StoredMachine | undefined): Session {
   const { machine, lastSeen, conflict } = presence ?? {};
   const labels = { ...machine?.labels, ...record?.labels };
   return {

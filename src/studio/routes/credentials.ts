@@ -5,7 +5,7 @@ import { parseFields } from "../../protocol/request.ts";
 import { apiRoutes } from "../../protocol/routes.ts";
 import { type Credentials, shown } from "../access/credentials.ts";
 import { HttpError } from "../http/error.ts";
-import { type Call, json, OPERATORS, type Route, type SignedCall } from "../http/route.ts";
+import { type Call, json, OPERATORS, pattern, type Route, type SignedCall } from "../http/route.ts";
 import { MAX_SMALL_BODY_BYTES } from "../limits.ts";
 import { checkedName } from "../names.ts";
 
@@ -106,7 +106,7 @@ export const credentialRoutes: Route[] = [
   {
     operationId: "revokeCredential",
     method: "DELETE",
-    path: `${apiRoutes.credentials}/:id`,
+    path: pattern((_, id) => apiRoutes.credential(id)),
     summary: "Revoke a credential, and with it every token made from it",
     roles: OPERATORS,
     answers: json(z.object({})),

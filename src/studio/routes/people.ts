@@ -5,7 +5,7 @@ import { invitationSchema, inviteRequestSchema } from "../../protocol/team.ts";
 import { shown } from "../access/credentials.ts";
 import { invite } from "../access/invitations.ts";
 import { HttpError } from "../http/error.ts";
-import { json, OPERATORS, type Route, type SignedCall } from "../http/route.ts";
+import { json, OPERATORS, pattern, type Route, type SignedCall } from "../http/route.ts";
 import { MAX_SMALL_BODY_BYTES } from "../limits.ts";
 import { checkedName } from "../names.ts";
 import { managed } from "./credentials.ts";
@@ -41,7 +41,7 @@ export const peopleRoutes: Route[] = [
   {
     operationId: "revokePerson",
     method: "DELETE",
-    path: decodeURIComponent(apiRoutes.person(":id")),
+    path: pattern((_, id) => apiRoutes.person(id)),
     summary: "Revoke a person's tokens and sign-ins, and the unused links and join tokens that they made",
     roles: OPERATORS,
     answers: json(credentialListSchema),

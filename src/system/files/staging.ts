@@ -3,7 +3,7 @@ import { open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { UploadInput } from "../../protocol/actions/transfer.ts";
 import { ActionError } from "../../protocol/errors.ts";
-import { TRANSFER_CHUNK_BYTES } from "../../protocol/transfer-limits.ts";
+import { TRANSFER_CHUNK_BYTES } from "../../protocol/limits.ts";
 import { forEachAsync } from "../for-each.ts";
 import { type Chunk, isCovered, type LoggedChunk, logChunks, readChunkLog } from "./chunk-log.ts";
 import { fileError } from "./errors.ts";

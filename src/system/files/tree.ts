@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { ListEntry } from "../../protocol/actions/transfer.ts";
 import { STAGE_NAME } from "../../protocol/copy/names.ts";
 import { ActionError, messageOf, systemCodeOf } from "../../protocol/errors.ts";
-import { TRANSFER_CHUNK_BYTES } from "../../protocol/transfer-limits.ts";
+import { TRANSFER_CHUNK_BYTES } from "../../protocol/limits.ts";
 import { fileError } from "./errors.ts";
 
 export interface WalkOptions {

@@ -1,5 +1,5 @@
+import { MASK } from "../../protocol/mask.ts";
 import { isJsonObject, type JsonObject } from "../../protocol/request.ts";
-import { MASK } from "./secrets.ts";
 import { secretsInEnv } from "./variables.ts";
 
 /** The request with a mask in place of each variable in its `env` that holds a secret. The same object if none does. */

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { KiB } from "../../protocol/limits.ts";
+import { MASK } from "../../protocol/mask.ts";
 import { orUndefined } from "../or-undefined.ts";
-import { MASK } from "./secrets.ts";
 
 const MAX_FILE_BYTES = 64 * KiB;
 const MAX_QUOTES = 5000;

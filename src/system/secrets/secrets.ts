@@ -5,7 +5,6 @@ import { StreamMasker } from "./masker.ts";
 import { compile, type Patterns } from "./search.ts";
 import { secretsInEnv } from "./variables.ts";
 
-export { MASK } from "../../protocol/mask.ts";
 export type { StreamMasker };
 
 /** A command that is still running may print a token that has been replaced since it started. */

@@ -2,7 +2,8 @@ import { gzipSync } from "node:zlib";
 import { execaSync } from "execa";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { MASK, Secrets } from "../../../src/system/secrets/secrets.ts";
+import { MASK } from "../../../src/protocol/mask.ts";
+import { Secrets } from "../../../src/system/secrets/secrets.ts";
 import { writeTree } from "../../support/action-context.ts";
 import { missing, tempDir } from "../../support/sandbox.ts";
 

@@ -1,6 +1,7 @@
 import { execaSync } from "execa";
 import { describe, expect, test } from "vitest";
-import { MASK, Secrets } from "../../../src/system/secrets/secrets.ts";
+import { MASK } from "../../../src/protocol/mask.ts";
+import { Secrets } from "../../../src/system/secrets/secrets.ts";
 import { missing } from "../../support/sandbox.ts";
 
 /** Masks the text whole and in small chunks, which must agree. */

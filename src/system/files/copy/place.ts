@@ -5,7 +5,6 @@ import {
   createReadStream,
   createWriteStream,
   fchmodSync,
-  fsync,
   linkSync,
   lutimesSync,
   mkdirSync,
@@ -17,14 +16,13 @@ import {
 import { copyFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { promisify } from "node:util";
 import { ActionError, messageOf, systemCodeOf } from "../../../protocol/errors.ts";
 import { forEachAsync } from "../../for-each.ts";
 import { orUndefined } from "../../or-undefined.ts";
 import { fileError } from "../errors.ts";
 import { renameSync } from "../rename.ts";
 import { copyAttributes, syncFileSystems } from "../transaction/attributes.ts";
-import { entryAt, fingerprintOf, SYNCS_AT_ONCE } from "../transaction/disk.ts";
+import { entryAt, fingerprintOf, SYNCS_AT_ONCE, syncFile } from "../transaction/disk.ts";
 import { inheritOwner } from "../transaction/stage.ts";
 import type { Attempt, Step } from "./attempt.ts";
 import { secondsOf } from "./draft-tree.ts";
@@ -44,7 +42,6 @@ const MAX_SINGLE_SYNCS = 100;
 const MAX_NAMED = 100;
 const CANNOT_REPLACE = ["EBUSY", "EXDEV", "EACCES", "EPERM", "EROFS"];
 const PATH_HAS_CHANGED = ["ENOENT", "ENOTDIR", "EEXIST"];
-const syncFile = promisify(fsync);
 
 /** Gives each file that replaces another its owner, mode and attributes, and makes it durable before the old one goes. */
 export async function inheritAll(attempt: Attempt, replaced: number, pace: Pace): Promise<void> {

@@ -1,11 +1,14 @@
-import { lstatSync, type Stats } from "node:fs";
+import { fsync, lstatSync, type Stats } from "node:fs";
 import { dirname, sep } from "node:path";
+import { promisify } from "node:util";
 import { systemCodeOf } from "../../../protocol/errors.ts";
 import { forEachAsync } from "../../for-each.ts";
 import { syncFolder } from "../atomic-file.ts";
 
 /** Enough to keep the thread pool busy, and few enough that the journal's own syncs never queue for long. */
 export const SYNCS_AT_ONCE = 16;
+
+export const syncFile = promisify(fsync);
 
 /** The entry at `path`, if there is one. */
 export function entryAt(path: string): Stats | undefined {

@@ -4,7 +4,6 @@ import {
   fchmodSync,
   fchownSync,
   fstatSync,
-  fsync,
   linkSync,
   openSync,
   type Stats,
@@ -16,12 +15,11 @@ import { promisify } from "node:util";
 import { KiB } from "../../../protocol/limits.ts";
 import { copyAttributes } from "./attributes.ts";
 import type { FileChange } from "./change.ts";
-import { fingerprintOf } from "./disk.ts";
+import { fingerprintOf, syncFile } from "./disk.ts";
 
 /** Up to here, copying into the page cache takes less than handing the job to another thread. */
 const SMALL_FILE_BYTES = 64 * KiB;
 const SET_ID_BITS = 0o6000;
-const syncFile = promisify(fsync);
 const writeAll = promisify(writeFile);
 
 function tryChown(fd: number, uid: number, gid: number): boolean {

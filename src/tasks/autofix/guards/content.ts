@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
+import { MASK } from "../../../protocol/mask.ts";
 import { orUndefined } from "../../../system/or-undefined.ts";
-import { MASK } from "../../../system/secrets/secrets.ts";
 import { languageOf } from "../code/language.ts";
 import { flatten, holds, linesOf, OMITTED_DOCSTRING, outline, type Range } from "../code/outline.ts";
 import { addedLines, compareLines, PatchError, type SourceFile } from "../source-file.ts";
