@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { execa } from "execa";
 import { expect, test } from "vitest";
 import * as z from "zod";
 import { actionLoader } from "../src/actions/load.ts";
@@ -26,31 +27,25 @@ function rowsOf(page: string, heading: string) {
     .map((row) => row.slice(2, -2).split(/ ?\| ?/));
 }
 
-function optionRow(name: string, option: Option<unknown>) {
-  const spelled =
-    option.only === "settings" ? [] : [`--${flagName(name)}`, ...(option.alias ? [`-${option.alias}`] : [])];
-  if (option.only === "settings" || option.env) spelled.push(envName(name, option));
-  const meaning = option.describe.replaceAll("<", "\\<") + (option.kind === "list" ? " (repeatable)" : "");
-  const shown = option.defaultDescription ?? (option.default ? `\`${option.default}\`` : "");
-  return `| ${spelled.map((it) => `\`${it}\``).join(", ")} | ${meaning} | ${shown} |`;
+function optionLine(name: string, option: Option<unknown>) {
+  const spelled = option.only === "settings" ? envName(name, option) : `--${flagName(name)}`;
+  const shown = option.defaultDescription ?? option.default;
+  const notes = [option.kind === "list" && "repeatable", shown && `default: ${shown}`].filter(Boolean).join("; ");
+  return `- \`${spelled}\`: ${option.describe.replaceAll("<", "\\<")}${notes && ` (${notes})`}`;
 }
 
-test("the option tables are those of the code", () => {
-  const first = ["auto run", "studio", "studio token", "exec", "cp", "submit", "fix", "code"];
-  const seen = new Set<string>();
-  const sections = [...first.map((name) => commands.find((it) => it.name === name)!), ...commands].map(
-    ({ name, options }) => {
-      const rows = Object.entries(options)
-        .map((it) => optionRow(...it))
-        .filter((row) => !seen.has(row) && seen.add(row));
-      const title = name === first[0] ? `\`koksmat ${name}\`` : `Further options of \`koksmat ${name}\``;
-      return rows.length === 0
-        ? ""
-        : `\n### ${title}\n\n| Option | Meaning | Default |\n| --- | --- | --- |\n${rows.join("\n")}\n`;
-    },
-  );
+test("the lists of the agent's and the studio's options are those of the code", () => {
+  const [agent, studio] = ["auto run", "studio"].map((name) =>
+    Object.entries(commands.find((it) => it.name === name)!.options).map((it) => optionLine(...it)),
+  ) as [string[], string[]];
   const page = "docs/configuration.md";
-  const expected = `${read(page).split("-->\n")[0]}-->\n${sections.join("")}`;
+  const expected = [
+    `${read(page).split("-->\n")[0]}-->`,
+    "## Options of `koksmat auto run`",
+    agent.join("\n"),
+    "## Further options of `koksmat studio`",
+    `${studio.filter((line) => !agent.includes(line)).join("\n")}\n`,
+  ].join("\n\n");
   if (process.env.UPDATE_DOCS) writeFileSync(page, expected);
   expect(read(page)).toBe(expected);
 });
@@ -103,7 +98,7 @@ test("every link leads somewhere, and the README lists every page", () => {
         .replace(/[^\w -]/g, "")
         .replaceAll(" ", "-"),
     );
-  const broken = pages.flatMap((page) =>
+  const broken = [...pages, "CHANGELOG.md"].flatMap((page) =>
     [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].flatMap(([link, path, anchor]) => {
       const target = path ? join(dirname(page), path) : page;
       return existsSync(target) && (!anchor || anchorsOf(target).includes(anchor)) ? [] : [`${page}: ${link}`];
@@ -111,4 +106,9 @@ test("every link leads somewhere, and the README lists every page", () => {
   );
   expect(broken).toEqual([]);
   expect(pages.slice(1).filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+});
+
+test("every page that the product's messages and units name exists", async () => {
+  const { stdout } = await execa("grep", ["-rhoE", "docs/[a-z-]+\\.md", "src", "systemd"], { lines: true });
+  expect(stdout.filter((page) => !existsSync(page))).toEqual([]);
 });

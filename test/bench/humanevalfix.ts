@@ -1,4 +1,9 @@
-// Compares `koksmat fix` with aider on HumanEvalFix. docs/models.md gives the command and the method.
+// Compares `koksmat fix` with aider on HumanEvalFix (from bigcode-project/octopack), in Python and JavaScript by turns:
+//   node .config/run.mjs test/bench/humanevalfix.ts --octopack <clone> --results results.jsonl \
+//     --model <name> --model-url http://127.0.0.1:8080/v1
+// One proxy gives both tools the same limits and counts their tokens. A task is fixed when the tool's source file passes
+// a pristine copy of the test. aider is told which file to edit; `koksmat fix` gets only the command. A stopped run goes
+// on from its results. It needs aider, git, python3 and timeout, and runs the model's code with no sandbox.
 import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";

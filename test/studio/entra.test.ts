@@ -10,7 +10,7 @@ import { startStudio } from "../support/studio.ts";
 
 /** The words of the manual's command that starts so, for this stand-in. */
 function documented(start: string, url: string) {
-  const lines = readFileSync("docs/entra.md", "utf8").replaceAll("\\\n", " ").split("\n");
+  const lines = readFileSync("docs/issuer.md", "utf8").replaceAll("\\\n", " ").split("\n");
   const line = lines.find((it) => it.includes(`koksmat ${start}`) && it.includes("<tenant>"))!;
   const filled = line
     .replaceAll("https://login.microsoftonline.com/<tenant>", `${url}/${DOMAIN}`)
