@@ -51,12 +51,14 @@ export function expandHome(written: string): string {
 
 /** Whether `path` is `folder` or lies below it. Both are absolute and normalised. */
 export function isWithin(folder: string, path: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+  return (
+    path.startsWith(folder) && (path.length === folder.length || path[folder.length] === sep || folder.endsWith(sep))
+  );
 }
 
 /** The same for all spellings that some file system takes for one name. */
 export function foldPath(path: string): string {
-  return path.normalize("NFC").toUpperCase().toLowerCase();
+  return (/[^ -~]/.test(path) ? path.normalize("NFC").toUpperCase() : path).toLowerCase();
 }
 
 /** Whether Windows takes this name for a device, for a stream of another file, or for another name. */

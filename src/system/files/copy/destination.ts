@@ -6,6 +6,7 @@ import { entryAt } from "../transaction/disk.ts";
 import type { Guard, Workspace } from "../workspace.ts";
 import { Filter } from "./filter.ts";
 import { Mark } from "./marks.ts";
+import { quickDigest } from "./read.ts";
 import { type Entry, inFolder, look, namesIn, requireReal, scan } from "./scan.ts";
 
 /** Where a copy goes on this machine, and what is there. */
@@ -57,7 +58,7 @@ export class Destination {
 
   /** What a sync compares with. */
   *entries(): Generator<Entry, void> {
-    const options = { filter: this.filter, check: this.guard.entry };
+    const options = { filter: this.filter, check: this.guard.entry, digest: quickDigest };
     const top = this.rules.sync ? look("", this.top, options) : undefined;
     if (!top) return;
     if (!this.names) return yield* scan(top, options);

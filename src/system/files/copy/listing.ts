@@ -1,5 +1,4 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
-import * as z from "zod";
 import { type CopyRecord, comparePaths, isPlainPath, untrusted } from "../../../protocol/copy/records.ts";
 import type { Received, RecordWriter } from "../../../protocol/copy/wire.ts";
 import { MiB } from "../../../protocol/limits.ts";
@@ -13,17 +12,18 @@ import type { Entry } from "./scan.ts";
 const ROWS_PER_RECORD = 500;
 const MAX_INFLATED_BYTES = 32 * MiB;
 
-const rowsSchema = z.array(
-  z.tuple([
-    z.string().refine(isPlainPath),
-    z.enum(["file", "folder", "link", "other", "unknown", "kept"]),
-    z.number(),
-    z.number(),
-    z.number(),
-    z.string(),
-  ]),
-);
-type Row = z.infer<typeof rowsSchema>[number];
+const TYPES = ["file", "folder", "link", "other", "unknown", "kept"] as const;
+type Row = [path: string, type: (typeof TYPES)[number], mode: number, modified: number, size: number, text: string];
+
+/** By hand, since a schema takes as long for a row as reading its file does. */
+function hadIn(row: unknown): Had {
+  const [path, type, mode, modified, size, text] = (Array.isArray(row) ? row : []) as Row;
+  const areTexts = typeof path === "string" && typeof text === "string";
+  const areNumbers = typeof mode === "number" && typeof modified === "number" && typeof size === "number";
+  if (areTexts && areNumbers && TYPES.includes(type) && isPlainPath(path))
+    return { path, type, mode, modified, size, text };
+  throw untrusted("a malformed listing");
+}
 
 /** A `kept` file is one that an interrupted copy left. `text` is a file's digest, or a link's target. */
 export type Had = Pick<Entry, "path" | "mode" | "modified" | "size" | "text"> & { type: Row[1] };
@@ -54,9 +54,10 @@ export async function sendListing(
   };
   for (const entry of entries) {
     const { path, type, mode, modified, size, kept } = entry;
-    const text = type === "file" ? await digestOf(entry, pace) : type === "link" ? entry.text : "";
+    const text = type === "file" ? (entry.digest ?? (await digestOf(entry, pace))) : type === "link" ? entry.text : "";
     rows.push([path, kept ? "kept" : type, mode, modified, size, text]);
-    await pace();
+    const turn = pace();
+    if (turn) await turn;
     if (rows.length < ROWS_PER_RECORD) continue;
     await add();
     await writer.flush();
@@ -68,7 +69,7 @@ export async function sendListing(
 
 /** The sender's view of what the receiver says. */
 export class Listing {
-  private rows: Row[] = [];
+  private rows: Had[] = [];
   private at = 0;
   private received: Received[] = [];
 
@@ -84,12 +85,15 @@ export class Listing {
       this.listed = record.type === "listed";
       if (this.listed) break;
       const json = orUndefined(() => JSON.parse(`${inflateRawSync(bytes, { maxOutputLength: MAX_INFLATED_BYTES })}`));
-      const { data } = rowsSchema.safeParse(json);
-      if (!data) throw untrusted("a malformed listing");
-      [this.rows, this.at] = [data, 0];
+      if (!Array.isArray(json)) throw untrusted("a malformed listing");
+      [this.rows, this.at] = [json.map(hadIn), 0];
     }
-    const row = this.rows[this.at];
-    return row && { path: row[0], type: row[1], mode: row[2], modified: row[3], size: row[4], text: row[5] };
+    return this.arrived;
+  }
+
+  /** What `peek` would give, if that is here already. */
+  get arrived(): Had | undefined {
+    return this.rows[this.at];
   }
 
   drop(): void {

@@ -1,6 +1,4 @@
-import { INLINE_BYTES } from "../../../protocol/copy/records.ts";
 import { newPace } from "./pace.ts";
-import { digestOf } from "./read.ts";
 import type { Entry } from "./scan.ts";
 import type { Source } from "./source.ts";
 
@@ -8,12 +6,10 @@ const MAX_ENTRIES = 20_000;
 /** Short, since each step of making a connection waits for the end of a slice. */
 const SLICE_MS = 1;
 
-export type Found = Entry & { digest?: string };
-
 /** Uses the wait for the other end, which is several round trips, to read what a sync will compare. */
 export class ReadAhead {
-  private readonly rest: Generator<Found, void>;
-  private readonly found: Found[] = [];
+  private readonly rest: Generator<Entry, void>;
+  private readonly found: Entry[] = [];
   private readonly reading: Promise<void>;
   private stopped = false;
 
@@ -24,7 +20,7 @@ export class ReadAhead {
   }
 
   /** All of the source's entries, in two parts. */
-  async stop(): Promise<Iterable<Found>[]> {
+  async stop(): Promise<Iterable<Entry>[]> {
     this.stopped = true;
     await this.reading;
     return [this.found, this.rest];
@@ -36,9 +32,9 @@ export class ReadAhead {
     while (!this.stopped && this.found.length < MAX_ENTRIES) {
       const { value: entry, done } = this.rest.next();
       if (done) return;
-      if (entry.type === "file" && entry.size <= INLINE_BYTES) entry.digest = await digestOf(entry, pace);
       this.found.push(entry);
-      await pace();
+      const turn = pace();
+      if (turn) await turn;
     }
   }
 }

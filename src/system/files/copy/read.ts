@@ -4,6 +4,7 @@ import { promisify } from "node:util";
 import { INLINE_BYTES } from "../../../protocol/copy/records.ts";
 import type { NewHash } from "../../../protocol/copy/wire.ts";
 import { MiB } from "../../../protocol/limits.ts";
+import { orUndefined } from "../../or-undefined.ts";
 import { changedError } from "../tree.ts";
 import type { Pace } from "./pace.ts";
 import { type Entry, entryOf, requireReal } from "./scan.ts";
@@ -108,6 +109,19 @@ export async function withFile<T>(
   } finally {
     open.close();
   }
+}
+
+let scratch: Buffer | undefined;
+
+/** `digestOf` for a small file that has only just been looked at, which saves a second look. */
+export function quickDigest({ local, size }: Entry): string | undefined {
+  if (size > INLINE_BYTES) return undefined;
+  scratch ??= Buffer.allocUnsafeSlow(INLINE_BYTES + 1);
+  const fd = orUndefined(() => openSync(local, FLAGS));
+  if (fd === undefined) return undefined;
+  const length = orUndefined(() => readSync(fd, scratch as Buffer, 0, size + 1, 0));
+  closeSync(fd);
+  return length === size ? hash("sha256", scratch.subarray(0, size), "base64").slice(0, DIGEST_LENGTH) : undefined;
 }
 
 /** What two ends compare. It is "" for a file that cannot be read, which equals no other. */

@@ -6,7 +6,7 @@ import { portableMode } from "../tree.ts";
 import type { Filter } from "./filter.ts";
 
 /** So many entries are looked at in one go, right after their folder was seen to be where it was. */
-const BATCH = 256;
+const BATCH = 64;
 
 export interface Entry {
   path: string;
@@ -20,12 +20,16 @@ export interface Entry {
   ino: number;
   /** A link's target, or why an `other` or an `unknown` is left out. */
   text: string;
+  /** Of a file, once it has been read. */
+  digest?: string;
 }
 
 export interface ScanOptions {
   filter: Filter;
   /** Throws for a path that must be neither described nor entered. */
   check?(local: string): void;
+  /** Gives a file's digest at once, if it can. Nothing in this process can move the file between the look and that. */
+  digest?(file: Entry): string | undefined;
 }
 
 export function inFolder(folder: string, name: string): string {
@@ -61,12 +65,14 @@ function unknown(path: string, local: string, text: string): Entry {
 }
 
 /** Undefined for what is excluded, or has gone since its folder was read. */
-export function look(path: string, local: string, { filter, check }: ScanOptions): Entry | undefined {
+export function look(path: string, local: string, { filter, check, digest }: ScanOptions): Entry | undefined {
   try {
     const stats = lstatSync(local);
     if (filter.excludes(path, local, stats.isDirectory())) return undefined;
     check?.(local);
-    return entryOf(path, local, stats);
+    const entry = entryOf(path, local, stats);
+    if (digest && entry.type === "file") entry.digest = digest(entry);
+    return entry;
   } catch (error) {
     if (systemCodeOf(error) !== "ENOENT") return unknown(path, local, messageOf(error));
     return local.includes("\uFFFD") ? unknown(path, local, "Its name is not UTF-8.") : undefined;

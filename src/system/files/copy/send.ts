@@ -10,7 +10,7 @@ import { folderInTheWay } from "./destination.ts";
 import { type Had, Listing } from "./listing.ts";
 import { newPace, type Pace } from "./pace.ts";
 import { digestOf, newSha256, type OpenFile, readSmall, withFile } from "./read.ts";
-import { type Found, ReadAhead } from "./read-ahead.ts";
+import { ReadAhead } from "./read-ahead.ts";
 import type { Entry } from "./scan.ts";
 import type { Source } from "./source.ts";
 
@@ -65,7 +65,13 @@ export class Sender {
   async run(): Promise<CopyResult> {
     const { ahead = new ReadAhead(this.sending.source) } = this.sending;
     await this.listing.peek().finally(() => ahead.stop());
-    for (const entries of await ahead.stop()) for (const entry of entries) await this.offer(entry);
+    for (const entries of await ahead.stop()) {
+      for (const entry of entries) {
+        if (!this.passUnchanged(entry)) await this.offer(entry);
+        const turn = this.pace();
+        if (turn) await turn;
+      }
+    }
     await this.passOver(undefined);
     await this.writer.add({ type: "walked" });
     await this.writer.flush();
@@ -79,7 +85,17 @@ export class Sender {
     for await (const _ of this.answers);
   }
 
-  private async offer(entry: Found): Promise<void> {
+  /** Nearly every file of a second sync ends here, at a fraction of what the promises of `offer` cost. */
+  private passUnchanged(entry: Entry): boolean {
+    const had = this.listing.arrived;
+    if (!entry.digest || had?.text !== entry.digest || had.path !== entry.path || !looksSame(entry, had)) return false;
+    this.listing.drop();
+    this.totals.files += 1;
+    this.totals.bytes += entry.size;
+    return true;
+  }
+
+  private async offer(entry: Entry): Promise<void> {
     const { path, type, mode, modified, text } = entry;
     const { had, kept } = await this.passOver(path);
     this.leaveFolders(path);
@@ -95,7 +111,6 @@ export class Sender {
       await this.sendFolders();
       await this.writer.add({ type, path, target: text, modified });
     }
-    await this.pace();
   }
 
   private async failAt({ path, local }: Entry, error: unknown): Promise<void> {
@@ -149,13 +164,13 @@ export class Sender {
     }
   }
 
-  private async equals(entry: Found, other: Had | undefined, type: Had["type"]): Promise<boolean> {
+  private async equals(entry: Entry, other: Had | undefined, type: Had["type"]): Promise<boolean> {
     if (other?.type !== type || other.size !== entry.size || other.text === "") return false;
     entry.digest ??= await digestOf(entry, this.pace);
     return entry.digest === other.text;
   }
 
-  private async offerFile(entry: Found, had: Had | undefined, kept: Had | undefined): Promise<void> {
+  private async offerFile(entry: Entry, had: Had | undefined, kept: Had | undefined): Promise<void> {
     const same = had !== undefined && (await this.equals(entry, had, "file"));
     let { size } = entry;
     if (!same || !looksSame(entry, had)) {

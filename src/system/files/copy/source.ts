@@ -9,6 +9,7 @@ import { Patterns } from "../gitignore.ts";
 import { expandHome, realPathOf } from "../paths.ts";
 import type { Workspace } from "../workspace.ts";
 import { Filter } from "./filter.ts";
+import { quickDigest } from "./read.ts";
 import { type Entry, entryOf, inFolder, look, namesIn, requireReal, type ScanOptions, scan } from "./scan.ts";
 
 const GLOB = /[*?[]/;
@@ -41,7 +42,8 @@ export class Source {
     readonly rules: CopyRules,
     workspace?: Workspace,
   ) {
-    this.options = { filter: new Filter(rules, workspace?.root), check: workspace?.guard().entry };
+    const digest = rules.sync ? quickDigest : undefined;
+    this.options = { filter: new Filter(rules, workspace?.root), check: workspace?.guard().entry, digest };
     this.resolve =
       workspace?.confiner() ?? ((path) => realPathOf(isAbsolute(path) ? path : inFolder(process.cwd(), path)));
     let several = paths.length > 1;
