@@ -17,13 +17,13 @@ export class IncomingFile {
 
   constructor(
     readonly record: RecordOf<"file">,
-    private readonly local: string,
+    readonly spot: { local: string; replaces?: string },
     private readonly keepsTime: boolean,
     private readonly similar: readonly string[] = [],
   ) {}
 
   open(flags = "wx"): this {
-    this.fd = openSync(this.local, flags, 0o600);
+    this.fd = openSync(this.spot.local, flags, 0o600);
     // The bytes inside a record are checked with the records.
     if (flags === "wx" && this.record.via !== "inline") this.hash = createHash("sha256");
     return this;

@@ -14,6 +14,7 @@ import type { Workspace } from "../workspace.ts";
 import { Attempt } from "./attempt.ts";
 import { Destination } from "./destination.ts";
 import { DraftTree } from "./draft-tree.ts";
+import { EarlySync } from "./early-sync.ts";
 import { IncomingFile } from "./incoming-file.ts";
 import { Kept } from "./kept.ts";
 import { merged, sendListing } from "./listing.ts";
@@ -22,7 +23,7 @@ import { inheritAll, Placing } from "./place.ts";
 import { newSha256 } from "./read.ts";
 import { discard, keep, place } from "./settle.ts";
 
-const SPACE_CHECK_BYTES = 16 * MiB;
+const CHECK_EVERY_BYTES = 16 * MiB;
 /** After these the same copy may well be run again. After any other failure, what has arrived is dropped. */
 const RESUMABLE = ["cancelled", "interrupted", "timeout"];
 
@@ -52,13 +53,14 @@ export class Receiver {
   private readonly stopper = new AbortController();
   private readonly pace: Pace;
   private readonly later: IncomingFile[] = [];
+  private readonly earlySync = new EarlySync();
   private filled = 0;
   private walked = false;
   private file: IncomingFile | undefined;
   /** What this end sends, beside its reading, so that neither end can hold up the other. */
   private answering: Promise<void> = Promise.resolve();
   private receivedBytes = 0;
-  private bytesToSpaceCheck = SPACE_CHECK_BYTES;
+  private bytesToCheck = CHECK_EVERY_BYTES;
 
   constructor(private readonly receiving: Receiving) {
     const { workspace, target, rules, channel, signal } = receiving;
@@ -78,6 +80,7 @@ export class Receiver {
       if (this.receiving.listing)
         this.answer(() => sendListing(this.writer, merged(destination.entries(), kept.files()), pace));
       const { files, bytes } = await this.takeAll();
+      await this.earlySync.ended();
       await kept.release(false).catch(() => {});
       const { inPlace, skipped, keptFolders } = await this.putInPlace();
       orUndefined(() => destination.mark?.release());
@@ -93,6 +96,7 @@ export class Receiver {
       const error = fileError(this.receiving.signal.reason ?? thrown, destination.top, "written");
       this.stopper.abort(error);
       orUndefined(() => this.file?.close());
+      await this.earlySync.ended().catch(() => {});
       const resumable = this.receiving.target.resume !== undefined && RESUMABLE.includes(error.code);
       // What cannot be tidied now stays in the record, for the next start.
       if (attempt.state === "staging") await (resumable ? keep(attempt) : discard(attempt)).catch(() => {});
@@ -163,16 +167,16 @@ export class Receiver {
     const { via, path } = record;
     if (dry_run !== (via === "dry") || (via === "later" && this.later.length === MAX_LATER_FILES))
       throw untrusted("a file in a way that was not asked for");
-    const { local, replaces } = this.tree.file(record);
+    const spot = this.tree.file(record);
     if (via === "later") {
       // Signatures tell of a file's content, so only a sync, which may read, gets those of the target.
-      const similar = [this.kept.find(path), sync ? replaces : undefined].filter((it) => it !== undefined);
-      this.later.push(new IncomingFile(record, local, sync, similar));
+      const similar = [this.kept.find(path), sync ? spot.replaces : undefined].filter((it) => it !== undefined);
+      this.later.push(new IncomingFile(record, spot, sync, similar));
     } else if (via === "kept") {
-      this.moveKept(path, local);
-      new IncomingFile(record, local, sync).open("r+").finish();
+      this.moveKept(path, spot.local);
+      new IncomingFile(record, spot, sync).open("r+").finish();
     } else if (via !== "dry") {
-      this.file = new IncomingFile(record, local, sync).open();
+      this.file = new IncomingFile(record, spot, sync).open();
       if (via === "stream") return;
       this.file.write(bytes);
       this.file.finish();
@@ -197,9 +201,10 @@ export class Receiver {
   }
 
   private count(writtenBytes: number): void {
-    this.bytesToSpaceCheck -= writtenBytes;
-    if (this.bytesToSpaceCheck > 0) return;
-    this.bytesToSpaceCheck = SPACE_CHECK_BYTES;
+    this.bytesToCheck -= writtenBytes;
+    if (this.bytesToCheck > 0) return;
+    this.bytesToCheck = CHECK_EVERY_BYTES;
+    if (this.file?.spot.replaces) this.earlySync.start(this.file.spot.local);
     const { stateDir } = this.receiving.workspace;
     if (statSync(stateDir).dev === statSync(this.destination.existing).dev) requireSpace(stateDir);
   }

@@ -2,11 +2,12 @@ import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { RecordWriter } from "../../../../src/protocol/copy/wire.ts";
 import { newSha256 } from "../../../../src/system/files/copy/read.ts";
 import { Source } from "../../../../src/system/files/copy/source.ts";
 import { withSteadyLinks } from "../../../../src/system/files/link-gate.ts";
+import * as disk from "../../../../src/system/files/transaction/disk.ts";
 import { Workspace } from "../../../../src/system/files/workspace.ts";
 import { actionContext, writeTree } from "../../../support/action-context.ts";
 import { tempDir } from "../../../support/sandbox.ts";
@@ -84,6 +85,19 @@ test.each([10, 1_000_000])("a file of %i bytes that is damaged on the way leaves
   }
   await expect(copy(source, workspace, { tamper })).rejects.toThrow("did not arrive as it was sent");
   expect(fs.readdirSync(root)).toEqual([]);
+});
+
+test("a large file does not replace another if the disk has failed to take its start", async () => {
+  const { workspace, root } = actionContext({ files: { "target/f": "old" } });
+  const source = tempDir();
+  writeTree(source, { f: Buffer.alloc(17 << 20) });
+  const sync = vi.spyOn(disk, "syncFile").mockRejectedValueOnce(new Error("input/output error"));
+  await expect(copy(source, workspace)).rejects.toThrow("input/output error");
+  expect(treeOf(root)).toEqual({ target: "/", "target/f": "old" });
+  await copy(source, workspace);
+  // Once while it arrives, and once at its end.
+  expect([sync.mock.calls.length, fs.statSync(join(root, "target/f")).size]).toEqual([3, 17 << 20]);
+  sync.mockRestore();
 });
 
 test("a log that grows arrives as it was when its copy began, but a file that is rewritten fails the copy", async () => {
