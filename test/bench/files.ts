@@ -2,10 +2,12 @@
 // `koksmat cp` against scp and rsync, whole processes with new connections, in turns within one run. Linux only.
 // BENCH_SCALE=0.1 makes every input a tenth of its size.
 import { randomBytes } from "node:crypto";
-import { appendFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { appendFileSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { compare, printHeading, run, shell } from "./compare.ts";
-import { base, KOKSMAT, slowLink, startStudio, timed } from "./rig.ts";
+import { freePort } from "../support/ports.ts";
+import { compare, printHeading, run, shell, wanted } from "./compare.ts";
+import { base, certificates, daemon, KOKSMAT, slowLink, startStudio, timed } from "./rig.ts";
 import { startSshd } from "./sshd.ts";
 
 const HOST = "127.0.0.1";
@@ -29,6 +31,31 @@ const afresh = (target: string, copy: () => unknown) => async () => {
   await run("sync", []);
   return timed(copy);
 };
+
+/** Three bare Node processes in koksmat's place. As there, only the client starts anew for each copy. */
+async function compareFloor(name: string, file: string, up: boolean, synced: boolean, scp: () => unknown) {
+  if (!wanted(name)) return;
+  const program = "test/bench/bare-relay.mjs";
+  const ports = [`${await freePort()}`, `${await freePort()}`] as const;
+  const jobs = [
+    ["send", file],
+    [synced ? "receive-and-sync" : "receive", ours, `${statSync(file).size}`],
+  ];
+  const [near, far] = (up ? jobs : jobs.toReversed()) as [string[], string[]];
+  const words = [program, "studio", certificates.certFile, certificates.keyFile, ...ports];
+  const relay = daemon(process.execPath, words, { stdio: ["ignore", "pipe", "inherit"] });
+  await once(relay.stdout, "data");
+  const agent = daemon(process.execPath, [program, "agent", ports[0], ...far]);
+  let waiting = once(relay.stdout, "data");
+  const copy = afresh(ours, () => run(process.execPath, [program, "client", ports[1], ...near]));
+  async function onceAgentWaits() {
+    await waiting;
+    waiting = once(relay.stdout, "data");
+    return copy();
+  }
+  await compare(name, "ms", 3, onceAgentWaits, afresh(theirs, scp));
+  for (const child of [agent, relay]) child.kill();
+}
 
 const [many, tree] = [smallFiles("many", scaled(10_000)), smallFiles("tree", scaled(5000))];
 printHeading();
@@ -61,6 +88,13 @@ for (const [where, delayMs, mebibytes] of [
       afresh(theirs, () => scp(`${HOST}:${source}`, theirs)),
     ] as const;
     await compare(`${what} down, ${where} (scp)`, "ms", 3, ...down);
+  }
+
+  for (const synced of delayMs ? [] : [false, true]) {
+    const name = (way: string) =>
+      `One file of ${mebibytes} MiB ${way}, ${where}, by a bare relay${synced ? " that syncs it to disk" : ""} (scp)`;
+    await compareFloor(name("up"), large, true, synced, () => scp(large, `${HOST}:${theirs}`));
+    await compareFloor(name("down"), large, false, synced, () => scp(`${HOST}:${large}`, theirs));
   }
 
   const afterOneChange = (sync: () => unknown) => async () => {
