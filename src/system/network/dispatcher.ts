@@ -39,29 +39,31 @@ export async function createDispatcher(options: NetworkOptions = {}, limits: Tim
   const hasCertificates = options.caFile ?? options.clientCert ?? options.clientKey;
   const contexts = hasCertificates ? (await import("./certificates.ts")).secureContextsOf(options) : undefined;
   const ProxyAgent = proxyVariable() ? await loadProxyAgent() : undefined;
+  function factory(origin: string | URL): Dispatcher {
+    const proxy = proxyFor(new URL(origin));
+    if (!proxy || !ProxyAgent)
+      return new Pool(origin, { ...limits, connect: contexts && connectorFor(contexts, buildConnector) });
+    return new ProxyAgent({
+      ...limits,
+      uri: proxy.url.href,
+      headers: IDENTITY,
+      requestTls: { secureContext: contexts?.server() },
+      proxyTls: { secureContext: contexts?.proxy() },
+      // A request's own deadline and signal take effect only once the tunnel stands.
+      clientFactory: (proxyUrl, settings) => new Pool(proxyUrl, { ...settings, headersTimeout: TUNNEL_TIMEOUT_MS }),
+    });
+  }
+  // A socket takes its connection along. Its pool would give the next request that empty place, and not an open connection.
+  const forSockets = new Agent({ factory });
   class NamedAgent extends Agent {
     /** All our callers give their headers as an object with names in lower case. */
     override dispatch(request: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
       const headers = { accept: "*/*", ...(request.headers as Record<string, string>), ...IDENTITY };
-      return super.dispatch({ ...request, headers }, handler);
+      const named = { ...request, headers };
+      return request.upgrade ? forSockets.dispatch(named, handler) : super.dispatch(named, handler);
     }
   }
-  return new NamedAgent({
-    factory(origin): Dispatcher {
-      const proxy = proxyFor(new URL(origin));
-      if (!proxy || !ProxyAgent)
-        return new Pool(origin, { ...limits, connect: contexts && connectorFor(contexts, buildConnector) });
-      return new ProxyAgent({
-        ...limits,
-        uri: proxy.url.href,
-        headers: IDENTITY,
-        requestTls: { secureContext: contexts?.server() },
-        proxyTls: { secureContext: contexts?.proxy() },
-        // A request's own deadline and signal take effect only once the tunnel stands.
-        clientFactory: (proxyUrl, settings) => new Pool(proxyUrl, { ...settings, headersTimeout: TUNNEL_TIMEOUT_MS }),
-      });
-    },
-  });
+  return new NamedAgent({ factory });
 }
 
 let undiciFetch: Promise<typeof import("undici").fetch> | undefined;

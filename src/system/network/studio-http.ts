@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Dispatcher } from "undici";
 import { StudioError } from "../../protocol/errors.ts";
 import {
@@ -59,6 +60,8 @@ function unlessRefused(response: StudioResponse<Buffer>): StudioResponse<Buffer>
 export class StudioHttp implements Http {
   private readonly basePath: string;
   private readonly send = inParts((request) => this.requestAsItIs(request));
+  /** undici frees a connection one turn after its answer. A request that came sooner would wait for a new handshake. */
+  private freed: Promise<void> | undefined;
   readonly sockets: SocketSource = {
     token: () => this.tokens.token(),
     openSocket: (token, events) =>
@@ -112,6 +115,7 @@ export class StudioHttp implements Http {
   private async open(request: StudioRequest, token: string): Promise<StudioResponse<Readable>> {
     const { method, path, headers, body, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
     const large = body && body.length > SLICE_BYTES && (typeof body === "string" ? Buffer.from(body) : body);
+    await this.freed;
     try {
       const response = await this.dispatcher.request({
         origin: this.url.origin,
@@ -148,6 +152,7 @@ export class StudioHttp implements Http {
     } catch (error) {
       throw this.unreachable(error);
     }
+    this.freed = nextTurn();
     return { ...response, body: body.subarray(0, length) };
   }
 

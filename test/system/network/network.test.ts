@@ -1,10 +1,14 @@
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { secureUrl } from "../../../src/protocol/url.ts";
-import { createFetch } from "../../../src/system/network/dispatcher.ts";
+import { createDispatcher, createFetch } from "../../../src/system/network/dispatcher.ts";
 import { proxyFor } from "../../../src/system/network/proxy.ts";
+import { StudioHttp } from "../../../src/system/network/studio-http.ts";
 import { privateCa } from "../../support/certificates.ts";
 import { missing, newUser, tempDir } from "../../support/sandbox.ts";
 import { echoStudio, jsonServer, tunnelProxy } from "../../support/servers.ts";
@@ -67,6 +71,25 @@ test("no NO_PROXY is too strange to read", () => {
     expect(() => proxyFor(new URL(`https://${host}`), { HTTPS_PROXY: "proxy.test", NO_PROXY })).not.toThrow();
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
+test("requests in a row share one connection, also beside a socket", async () => {
+  const ports = new Set<unknown>();
+  const server = createServer((request, response) => response.end(`${ports.add(request.socket.remotePort).size}`));
+  server.on("upgrade", (_, socket) =>
+    socket.end("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n"),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const url = new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  const http = new StudioHttp(url, { token: async () => "token" } as any, await createDispatcher());
+  const ask = () => http.request({ method: "GET", path: "/" });
+  const closed = new Promise<void>((onClose) =>
+    http.sockets.openSocket("token", { onFrame() {}, onBytes() {}, onClose }),
+  );
+  await Promise.all([ask(), closed]);
+  for (let n = 0; n < 3; n++) await ask();
+  expect(ports.size).toBe(1);
 });
 
 test("fetch hands a redirect back, even when told to follow it", async () => {
