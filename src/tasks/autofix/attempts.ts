@@ -6,7 +6,7 @@ import { type Change, listOf } from "./change.ts";
 import { cannotStart, type Failure } from "./checks.ts";
 import { Fixers } from "./commands/fixers.ts";
 import { runFixer } from "./commands/mender.ts";
-import { ModelCommands } from "./commands/sandboxed.ts";
+import { ModelCommands } from "./commands/model-commands.ts";
 import { type Edit, isCommand } from "./edits/edit.ts";
 import { type Offers, patchForms } from "./edits/forms.ts";
 import { parseEdits } from "./edits/parse.ts";
@@ -14,7 +14,7 @@ import { lookupsIn } from "./lookups.ts";
 import { buildPatch } from "./patch.ts";
 import { RepairPrompt } from "./prompt.ts";
 import { promptSizeFor } from "./prompt-size.ts";
-import type { Mender, Repair, Scene } from "./repair.ts";
+import type { Answer, Mender, Repair, Scene } from "./repair.ts";
 import { PatchError } from "./source-file.ts";
 
 const LOOKUP_ROUNDS = 3;
@@ -117,24 +117,18 @@ export class Attempts {
     return failure;
   }
 
-  async #apply({ changes, commands }: Proposal, scene: Scene): ReturnType<Repair["offer"]> {
+  /** Each part is reviewed before the next, which may run it, and a fixer would do so with no sandbox. */
+  async #apply({ changes, commands }: Proposal, scene: Scene): Promise<Answer> {
     const { repair } = this;
-    // The edits are reviewed first, since a command may run them.
-    const answer = changes.length > 0 ? await repair.offer(changes) : "applied";
-    if (answer !== "applied") return answer;
-    const isFixer = (command: Mender | undefined): boolean => repair.input.fixers.some((it) => it === command);
-    let step = repair.ledger.step;
-    for (const [at, command] of commands.entries()) {
-      if (isFixer(command)) await runFixer(repair, scene, command);
-      else if (!(await this.#commands.run(scene, command, commands.length + changes.length === 1))) return "revise";
-      else if (isFixer(commands[at + 1])) {
-        // A fixer has no sandbox, and may run or install what the model's command has written.
-        const soFar = await repair.offerSince(step);
-        if (soFar !== "applied") return soFar;
-        step = repair.ledger.step;
-      }
+    let answer = changes.length > 0 ? await repair.offer(changes) : "applied";
+    for (const command of commands) {
+      if (answer !== "applied") break;
+      const step = repair.ledger.step;
+      answer = repair.input.fixers.includes(command)
+        ? await runFixer(repair, scene, command).then(() => repair.offerSince(step))
+        : await this.#commands.run(scene, command, commands.length + changes.length === 1);
     }
-    return repair.offerSince(step);
+    return answer;
   }
 
   async #verify(

@@ -5,11 +5,15 @@ import { realPathOf } from "../../system/files/paths.ts";
 import { orUndefined } from "../../system/or-undefined.ts";
 
 const VERSION_CONTROL = /^\.(git|hg|svn)$/i;
-/** Other people's code and the caches of tools, which need no `.gitignore` to be left alone. */
-const INSTALLED = /^(node_modules|bower_components|__pycache__|site-packages|\.venv|\.tox|\.gradle|\.\w+_cache)$/i;
+/** Other people's code. A patch that made a `pyvenv.cfg` would pass its folder off as such. */
+const PACKAGES = /^(node_modules|bower_components|site-packages|\.venv|\.tox|pyvenv\.cfg)$/i;
+const CACHE = /^(__pycache__|\.gradle|\.\w+_cache)$/i;
 
 export const isVersionControl = (name: string): boolean => VERSION_CONTROL.test(name);
-export const isInstalled = (name: string): boolean => INSTALLED.test(name);
+/** Packages and the caches of tools, which need no `.gitignore` to be left alone. */
+export const isInstalled = (name: string): boolean => PACKAGES.test(name) || CACHE.test(name);
+export const isInCache = (path: string): boolean =>
+  path.split("/").some((name) => CACHE.test(name) || /^\.\w*cache$/.test(name));
 const isAlwaysIgnored = (name: string): boolean => isVersionControl(name) || isInstalled(name);
 
 /** What git ignores. The rules are read without git, so that they hold in a folder that is no repository too. */

@@ -9,7 +9,7 @@ import { changeFiles } from "../../system/files/transaction/transaction.ts";
 import type { Workspace } from "../../system/files/workspace.ts";
 import type { Change } from "./change.ts";
 import { languageOf } from "./code/language.ts";
-import { Checkpoint } from "./rollback/checkpoint.ts";
+import { Checkpoint, type Effect } from "./rollback/checkpoint.ts";
 import { contentOf, leaveSecondOf, missingFolders, Replaced } from "./rollback/disk.ts";
 import { afterRewrite, areSame, type Entry, entryOf, originalOf } from "./rollback/entry.ts";
 import { Pack } from "./rollback/pack.ts";
@@ -96,34 +96,41 @@ export class Ledger {
     return true;
   }
 
+  /** Notes the command that made the last patch, somewhere else. */
+  credit(line: string): Promise<void> {
+    const commands = [...this.state.commands, { step: this.step - 1, line, settled: true }];
+    return this.#save({ ...this.state, commands });
+  }
+
   /**
-   * Runs a command that changes files below `top`, as one step. `judge` gets what it did to the project's files, and
-   * throws to refuse that. The step must then be rolled back.
+   * Runs a command that changes files below `top`, as one step. `judge` gets what it did, and throws to refuse that.
+   * The step must then be rolled back.
    */
-  async command(
+  async command<T>(
     line: string,
     where: { top: string; ignores: Ignores },
-    run: (unkept: readonly string[]) => Promise<void>,
-    judge: (changes: readonly Change[], beyondRepair: readonly string[]) => void,
-  ): Promise<{ changes: Change[]; touched: number }> {
+    run: () => Promise<T>,
+    judge: (made: T & Effect) => Promise<void>,
+  ): Promise<T & Effect> {
     const step = this.step++;
     await this.#save(this.state);
     await mkdir(this.#checkpoints, { recursive: true, mode: 0o700 });
     const file = join(this.#checkpoints, `${step}.json`);
     const checkpoint = await Checkpoint.take(this.workspace, file, this.#pack, { ...where, isOutput: this.isOutput });
     this.state = { ...this.state, commands: [...this.state.commands, { step, line }] };
-    await this.#whileRunning(() => run(checkpoint.unkept).finally(() => checkpoint.close(where.ignores)));
-    const { touched = [], beyondRepair = [] } = checkpoint.aftermath ?? {};
+    const ended = await this.#whileRunning(() => run().finally(() => checkpoint.close(where.ignores)));
+    const touched = checkpoint.aftermath?.touched ?? [];
     for (const { path } of touched) this.#written.add(path);
-    const changes = await checkpoint.changes();
-    judge(changes, beyondRepair);
+    const made = { ...ended, ...(await checkpoint.effect()) };
+    await judge(made);
+    const { changes } = made;
     const onTheWay = new Set(changes.flatMap(({ path }) => withFolders(path)));
     const folders = touched.filter((it) => !it.before && it.after?.kind === "folder" && onTheWay.has(it.path));
     await this.#enter(
       changes.map((it) => entryOf(it, step, true)),
       folders.map(({ path }) => join(this.root, path)),
     );
-    return { changes, touched: touched.length + beyondRepair.length };
+    return made;
   }
 
   /** Runs the commands, which may rewrite patched files, as a formatter does. The patches can still be taken back. */

@@ -15,6 +15,9 @@ const MAX_FILES = 200_000;
 const MAX_REPOSITORIES = 100;
 const MAX_FILE_BYTES = 2 * MiB;
 
+export const isKey = (bytes: Buffer): boolean => bytes.includes("PRIVATE KEY") && holdsPrivateKey(bytes.toString());
+export const isVirtualEnvironment = (folder: string): boolean => existsSync(join(folder, "pyvenv.cfg"));
+
 /**
  * The files that a model may see, and the only way in which their text is read. Each is kept as it was first read,
  * so a patch is made against the very bytes that the model saw.
@@ -62,7 +65,7 @@ export class Project {
   }
 
   ignores(absolute: string, isFolder: boolean): boolean {
-    return this.rules.ignores(absolute, isFolder) || (isFolder && existsSync(join(absolute, "pyvenv.cfg")));
+    return this.rules.ignores(absolute, isFolder) || (isFolder && isVirtualEnvironment(absolute));
   }
 
   async #askGit(folder: string): Promise<void> {
@@ -132,8 +135,7 @@ export class Project {
       const absolute = join(this.workspace.root, real);
       const stats = statSync(absolute);
       const bytes = stats.isFile() && stats.size <= MAX_FILE_BYTES ? readFileSync(absolute) : undefined;
-      const isKey = bytes?.includes("PRIVATE KEY") && holdsPrivateKey(bytes.toString());
-      return bytes?.includes(0) || isKey ? undefined : bytes;
+      return bytes && !bytes.includes(0) && !isKey(bytes) ? bytes : undefined;
     });
   }
 }

@@ -35,6 +35,9 @@ export interface Scene {
   rules: PatchRules;
 }
 
+/** What became of a patch that was offered. It is stale if someone has changed its files meanwhile. */
+export type Answer = "applied" | "revise" | "stale";
+
 /** What every patch goes through, whoever made it: the review, the commands, and the way back. */
 export class Repair {
   readonly checks: Checks;
@@ -88,19 +91,23 @@ export class Repair {
   }
 
   /** Has the changes reviewed, and applies them. */
-  async offer(changes: readonly Change[], command?: string): Promise<"applied" | "revise" | "stale"> {
+  async offer(changes: readonly Change[], command?: string): Promise<Answer> {
     const diff = diffOf(changes);
     if (command === undefined) this.task.transcript.block("Patch", diff, "diff");
     if (!(await this.approved({ diff, command }))) return "revise";
-    const paths = listOf(changes.map(({ path }) => path));
-    const applied = await this.ledger.apply(changes, this.context.signal);
-    if (applied) await this.task.log(`Patched ${paths}.`);
-    else await this.record(`Not applied: someone has changed ${paths} meanwhile.`);
-    return applied ? "applied" : "stale";
+    const paths = changes.map(({ path }) => path);
+    if (!(await this.ledger.apply(changes, this.context.signal))) return this.stale(paths);
+    await this.task.log(`Patched ${listOf(paths)}.`);
+    return "applied";
+  }
+
+  async stale(paths: readonly string[]): Promise<Answer> {
+    await this.record(`Not applied: someone has changed ${listOf(paths)} meanwhile.`);
+    return "stale";
   }
 
   /** As `offer`, for what commands have changed from `step` on. It is out of the files for as long as the review takes. */
-  async offerSince(step: number): Promise<"applied" | "revise" | "stale"> {
+  async offerSince(step: number): Promise<Answer> {
     const changes = this.input.autoFix ? [] : await this.ledger.changesSince(step);
     if (changes.length === 0) return "applied";
     await this.takeBack(step, "patches");

@@ -6,6 +6,7 @@ import type { ActionContext } from "../../../runner/action.ts";
 import { type Change, diffOf, listOf } from "../change.ts";
 import { checkCommands, type Ended } from "../checks.ts";
 import { type Author, refuseForbidden } from "../guards/rules.ts";
+import type { Project } from "../project.ts";
 import type { Mender, Repair, Scene } from "../repair.ts";
 import { PatchError } from "../source-file.ts";
 
@@ -43,45 +44,44 @@ export function checkFixers({ fixers }: AutoFixInput, workingDir: string, contex
 
 export interface Mended extends Ended {
   changes: Change[];
-  /** How many paths it changed, ignored ones included. */
-  touched: number;
+  /** It changed what no patch holds, such as installed packages. A tool's cache does not count. */
+  changedMore?: boolean;
 }
 
-export type Execute = (top: string, unkept: readonly string[]) => Promise<Ended>;
+/** The folder in which a command's changes are looked for. */
+export function topOf(project: Project, { workingDir }: Mender): string {
+  return project.repositoryOf(project.workspace.confine(workingDir));
+}
 
-/** Runs a command as a step of the ledger. If it throws a `PatchError`, the step has to be taken back. */
-export async function runMender(
+/** Tells what a command did, and throws a `PatchError` unless that may stay. */
+export async function judge(repair: Repair, scene: Scene, mender: Mender, author: Author, made: Mended): Promise<void> {
+  const { changes, changedMore, ending, wasStopped } = made;
+  if (changes.length > 0) repair.task.transcript.block(`Patch by ${mender.line}`, diffOf(changes), "diff");
+  if (wasStopped) throw new PatchError(`It ${ending}.`);
+  refuseForbidden(changes, scene, scene.rules, author);
+  const what = listOf(changes.map(({ path }) => path)) || (changedMore ? "none of the project's own files" : "no file");
+  await repair.task.log(`It ${ending ? `${ending}, and ` : ""}changed ${what}.`);
+}
+
+/** Runs a command in the project, as a step of the ledger. If it throws a `PatchError`, the step has to be taken back. */
+export function runMender(
   repair: Repair,
   scene: Scene,
   mender: Mender,
   author: Author,
-  execute: Execute,
+  execute: () => Promise<Ended>,
 ): Promise<Mended> {
-  const { project, rules } = scene;
-  const top = project.repositoryOf(repair.context.workspace.confine(mender.workingDir));
-  let ended!: Ended;
-  const made = await repair.ledger.command(
+  const { project } = scene;
+  return repair.ledger.command(
     mender.line,
-    { top, ignores: (absolute, isFolder) => project.ignores(absolute, isFolder) },
-    async (unkept) => {
-      ended = await execute(top, unkept);
-    },
-    (changes, beyondRepair) => {
-      if (changes.length > 0) repair.task.transcript.block(`Patch by ${mender.line}`, diffOf(changes), "diff");
-      if (ended.wasStopped) throw new PatchError(`It ${ended.ending}.`);
-      if (author !== "fixer" && beyondRepair.length > 0)
-        throw new PatchError(`It changes ${listOf(beyondRepair)}, which a patch cannot hold.`);
-      refuseForbidden(changes, scene, rules, author);
+    { top: topOf(project, mender), ignores: (absolute, isFolder) => project.ignores(absolute, isFolder) },
+    execute,
+    async (made) => {
+      if (author !== "fixer" && made.beyondRepair.length > 0)
+        throw new PatchError(`It changes ${listOf(made.beyondRepair)}, which a patch cannot hold.`);
+      await judge(repair, scene, mender, author, made);
     },
   );
-  const what =
-    made.changes.length > 0
-      ? listOf(made.changes.map(({ path }) => path))
-      : made.touched > 0
-        ? "none of the project's own files"
-        : "no file";
-  await repair.task.log(`It ${ended.ending ? `${ended.ending}, and ` : ""}changed ${what}.`);
-  return { ...ended, ...made };
 }
 
 /** A fixer is the sender's own command, and runs as the others do. */

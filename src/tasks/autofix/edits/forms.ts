@@ -3,7 +3,7 @@ const PATCH_FORMS = {
   edit: "To change or create a file: its path on a line, then a code block with each changed function in full, or a unified diff.",
   files: "To delete or move a file, a line: DELETE <path> or RENAME <path> -> <new path>",
   command:
-    "To have a formatter, generator or codemod make the change, a line: RUN <command>. It runs in the failing command's folder, with no network.",
+    "To have a formatter, generator or codemod make the change, a line: RUN <command>. It runs in the failing command's folder, with no network and no git.",
   allowed: "That command has no shell, and may start only:",
   fixer: "To run one of the project's own mending commands after your edits, its line:",
 } as const;

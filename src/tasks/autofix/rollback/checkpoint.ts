@@ -2,33 +2,27 @@ import { createReadStream } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { MiB } from "../../../protocol/limits.ts";
 import { writePrivateFile } from "../../../system/files/atomic-file.ts";
 import { fileError } from "../../../system/files/errors.ts";
-import { entryAt } from "../../../system/files/transaction/disk.ts";
 import type { Workspace } from "../../../system/files/workspace.ts";
-import { holdsPrivateKey, isSecretPath } from "../../../system/secrets/secret-files.ts";
 import type { Change } from "../change.ts";
 import { isVersionControl } from "../ignore-rules.ts";
-import { PatchError } from "../source-file.ts";
 import { contentOf, leaveSecondOf } from "./disk.ts";
-import { areSame } from "./entry.ts";
 import type { Pack } from "./pack.ts";
 import { type Ignores, identityOf, type Seen, type Survey, survey, tooLargeToKeep } from "./survey.ts";
-
-const MAX_PATCH_BYTES = 64 * MiB;
-
-/** An entry that differs between two surveys. */
-export interface Touched {
-  path: string;
-  before?: Seen;
-  after?: Seen;
-}
+import { patchOf, type Touched, type Versions } from "./touched.ts";
 
 export interface Aftermath {
   touched: Touched[];
   /** What has changed and has no copy to come back from. */
   beyondRepair: string[];
+}
+
+/** What a command did. */
+export interface Effect extends Pick<Aftermath, "beyondRepair"> {
+  changes: Change[];
+  /** It changed what no patch holds, such as installed packages. A tool's cache does not count. */
+  changedMore: boolean;
 }
 
 interface Stored {
@@ -63,10 +57,6 @@ export class Checkpoint {
     const takenAt = Date.now();
     const before = await survey(workspace, root, top, ignores);
     const unkept = tooLargeToKeep(before, top);
-    // The sandbox guards .git by itself. These too can name programs that run outside it.
-    for (const [path, { kind }] of before)
-      if (kind === "other" && /(^|\/)\.(hg|svn)$/i.test(path) && entryAt(join(root, path))?.isDirectory())
-        unkept.add(path);
     const files = [...before].filter(([path, it]) => it.kind === "file" && !unkept.has(it.ignoredAs ?? path));
     const places = await pack.add(files.map(([path, { stamp }]) => ({ absolute: join(root, path), stamp })));
     for (const [path, seen] of files) {
@@ -92,11 +82,6 @@ export class Checkpoint {
 
   static async load(workspace: Workspace, file: string, pack: Pack): Promise<Checkpoint> {
     return new Checkpoint(workspace, file, pack, JSON.parse(await readFile(file, "utf8")) as Stored);
-  }
-
-  /** The paths whose changes could not be taken back. */
-  get unkept(): readonly string[] {
-    return this.stored.unkept;
   }
 
   /** Absent until `close`. */
@@ -147,27 +132,14 @@ export class Checkpoint {
     return this.pack.read(before.place).equals(start.subarray(0, before.place[1]));
   }
 
-  /** What the command did to the project's own files, as a patch. Ignored and secret files are no part of one. */
-  async changes(): Promise<Change[]> {
-    const changes: Change[] = [];
-    let bytes = 0;
-    for (const { path, before, after } of this.aftermath?.touched ?? []) {
-      const kinds = [before?.kind, after?.kind].filter(Boolean);
-      if ((before ?? after)?.ignoredAs || isSecretPath(path) || kinds.every((kind) => kind === "folder")) continue;
-      if (kinds.some((kind) => kind !== "file"))
-        throw new PatchError(`${path} is a link or a pipe, or was a folder, which a patch cannot hold.`);
-      bytes += (before?.size ?? 0) + (after?.size ?? 0);
-      if (bytes > MAX_PATCH_BYTES)
-        throw new PatchError("The changed files hold more than 64 MiB, too much for a patch.");
-      const [old, fresh] = [
-        before?.place && this.pack.read(before.place),
-        await contentOf(join(this.stored.root, path)),
-      ];
-      const isKey = [old, fresh].some((it) => it?.includes("PRIVATE KEY") && holdsPrivateKey(it.toString()));
-      if (isKey || (areSame(old, fresh) && before?.mode === after?.mode)) continue;
-      changes.push({ path, before: old, after: fresh, modes: { before: before?.mode, after: after?.mode } });
-    }
-    return changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+  async effect(): Promise<Effect> {
+    const { touched = [], beyondRepair = [] } = this.aftermath ?? {};
+    const versionsOf = async ({ path, before }: Touched): Promise<Versions> => [
+      before?.place && this.pack.read(before.place),
+      await contentOf(join(this.stored.root, path)),
+    ];
+    const changes = await patchOf(touched, versionsOf);
+    return { changes, beyondRepair, changedMore: touched.length + beyondRepair.length > 0 };
   }
 
   async #save(): Promise<void> {

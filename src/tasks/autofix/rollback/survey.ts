@@ -11,7 +11,7 @@ import type { Place } from "./pack.ts";
 
 const MAX_ENTRIES = 500_000;
 const MAX_SOURCE_BYTES = 2048 * MiB;
-const MAX_FILE_BYTES = 64 * MiB;
+export const MAX_FILE_BYTES = 64 * MiB;
 /** Of what git ignores, this much is kept, the smallest folders first. */
 const IGNORED_ROOM = { bytes: 128 * MiB, files: 20_000 };
 
@@ -83,7 +83,7 @@ export async function survey(
   const contentsOf = new Map<string, Contents>();
   await walk(top, (absolute, stats) => {
     if (hidden.has(absolute)) return false;
-    if (found.size >= MAX_ENTRIES) throw tooLarge(top, `${MAX_ENTRIES} files`);
+    checkSize(top, { entries: found.size });
     const [seen, outer] = [seenAt(absolute, stats), contentsOf.get(dirname(absolute))];
     if (outer) {
       outer.hash.update(`${absolute}\0${seen.stamp}\0`);
@@ -131,7 +131,7 @@ export function tooLargeToKeep(found: Survey, top: string): Set<string> {
       ignored.set(ignoredAs, { bytes: bytes + size, files: files + 1 });
     }
   }
-  if (sourceBytes > MAX_SOURCE_BYTES) throw tooLarge(top, "2 GiB that git does not ignore");
+  checkSize(top, { bytes: sourceBytes });
   const room = { ...IGNORED_ROOM };
   for (const [path, { bytes, files }] of [...ignored].sort(([, a], [, b]) => a.bytes - b.bytes)) {
     if (left.has(path) || bytes > room.bytes || files > room.files) left.add(path);
@@ -140,9 +140,12 @@ export function tooLargeToKeep(found: Survey, top: string): Set<string> {
   return left;
 }
 
-function tooLarge(top: string, what: string): ActionError {
-  return new ActionError(
+/** Throws for a folder that is too large to copy. `bytes` are those that git does not ignore. */
+export function checkSize(top: string, { entries = 0, bytes = 0 }: { entries?: number; bytes?: number }): void {
+  if (entries <= MAX_ENTRIES && bytes <= MAX_SOURCE_BYTES) return;
+  const what = entries > MAX_ENTRIES ? `${MAX_ENTRIES} files` : "2 GiB that git does not ignore";
+  throw new ActionError(
     "invalid_request",
-    `The folder ${top} holds more than ${what}, so what a command changes there could not be taken back: run it in a repository of its own, or choose a smaller root.`,
+    `The folder ${top} holds more than ${what}, too much to copy before a command changes it: run that in a repository of its own, or choose a smaller root.`,
   );
 }

@@ -9,11 +9,12 @@ import { forEachAsync } from "../../../system/for-each.ts";
 import { orUndefined } from "../../../system/or-undefined.ts";
 import { isInstalled } from "../ignore-rules.ts";
 import { withoutLayout } from "../source-file.ts";
-import type { Aftermath, Touched } from "./checkpoint.ts";
+import type { Aftermath } from "./checkpoint.ts";
 import { contentOf, leaveSecondOf, type Replaced } from "./disk.ts";
 import { areSame, digestOf, type Entry, originalOf } from "./entry.ts";
 import type { Pack } from "./pack.ts";
 import { seenAt } from "./survey.ts";
+import type { Touched } from "./touched.ts";
 
 /** A command writes on for a moment after the process that started it has died. */
 const AFTERGLOW_MS = 1000;

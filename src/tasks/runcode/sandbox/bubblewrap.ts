@@ -5,14 +5,15 @@ import type { Confinement, Launch, Sandbox } from "./sandbox.ts";
 /** Root keeps its capabilities unless they are dropped, and could take the walls down with them. */
 const ISOLATION = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"];
 
-function mounts({ rules, links, temp }: Confinement): string[] {
+function mounts({ rules, links, cover, temp }: Confinement): string[] {
   // A writable /tmp above the working folder would make a write to `..` seem to succeed, and then vanish.
   const belowTmp = rules.flatMap(([path]) => /^\/tmp\/[^/]+(?=\/)/.exec(path) ?? []);
   const empty = [...new Set(belowTmp)].filter((top) => !rules.some(([path]) => isWithin(path, top)));
   const args = ["--bind", temp, "/tmp", ...empty.flatMap((path) => ["--tmpfs", path])];
   for (const [path, access] of rules) {
     if (!existsSync(path)) continue;
-    if (access !== "hidden") args.push(access === "write" ? "--bind" : "--ro-bind", path, path);
+    if (path === cover?.path) args.push("--bind", cover.folder, path);
+    else if (access !== "hidden") args.push(access === "write" ? "--bind" : "--ro-bind", path, path);
     else if (!statSync(path).isDirectory()) args.push("--ro-bind", "/dev/null", path);
     else {
       args.push("--tmpfs", path);
@@ -29,6 +30,7 @@ function mounts({ rules, links, temp }: Confinement): string[] {
 function candidate(program: string, name: string, kernelFolders: readonly string[]): Sandbox {
   return {
     name,
+    canMount: true,
     probe: { command: program, args: [...ISOLATION, "--ro-bind", "/", "/", ...kernelFolders, "/bin/sh", "-c", ":"] },
     wrap({ command, args, cwd, env }: Launch, confinement: Confinement) {
       const settings = [

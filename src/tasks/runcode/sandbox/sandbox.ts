@@ -19,6 +19,8 @@ export interface Confinement extends Walls {
 /** One way to confine a script on this system. */
 export interface Sandbox {
   readonly name: string;
+  /** Whether it can show one folder in another's place. */
+  readonly canMount: boolean;
   /** A command that succeeds only where this way works. */
   readonly probe: Pick<CommandRequest, "command" | "args">;
   /** The command that runs `launch` behind the walls. */

@@ -38,6 +38,7 @@ function profile({ rules, network }: Confinement): string {
 
 export const seatbelt: Sandbox = {
   name: "sandbox-exec",
+  canMount: false,
   probe: { command: PROGRAM, args: ["-p", `${BASE}\n${NETWORK}\n(allow file-read*)`, "/usr/bin/true"] },
   wrap({ command, args, env }, confinement) {
     writeFileSync(confinement.settingsFile, profile(confinement));

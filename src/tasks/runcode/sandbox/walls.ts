@@ -32,6 +32,8 @@ export interface Walls {
   rules: [path: string, access: Access][];
   /** Other names of visible paths, such as /bin for /usr/bin. */
   links: [link: string, target: string][];
+  /** A hidden path at which the working folder is shown too. */
+  cover?: { path: string; folder: string };
 }
 
 export interface Needs {
@@ -43,6 +45,8 @@ export interface Needs {
   protectedPaths: readonly string[];
   /** Leaves the working folder's secret files in view. */
   readSecrets?: boolean;
+  /** The folder that the working folder is a copy of. It stays hidden, and the copy may be shown in its place. */
+  original?: { path: string; isCovered: boolean };
 }
 
 /** Throws `denied` for a working folder that no wall can be put around. */
@@ -103,7 +107,7 @@ function linksTo(paths: readonly string[], rules: ReadonlyMap<string, Access>): 
 }
 
 export async function planWalls(survey: FolderSnapshot, needs: Needs): Promise<Walls> {
-  const { files, network, installed, protectedPaths, readSecrets } = needs;
+  const { files, network, installed, protectedPaths, readSecrets, original } = needs;
   const { folder } = survey;
   const rules = new Map<string, Access>([[folder, "write"]]);
   const linked = [...survey.repositories.keys()].flatMap((dotGit) => linkedRepositoryPaths(dotGit, folder));
@@ -117,6 +121,8 @@ export async function planWalls(survey: FolderSnapshot, needs: Needs): Promise<W
   };
 
   restrict(survey.hidden, "hidden", ["write"]);
+  if (original && (original.isCovered || shown.some((path) => isWithin(realPathOf(path), original.path))))
+    rules.set(original.path, "hidden");
   const allowed = shown.map(realPathOf).filter((path) => !protectedPaths.some((secret) => isWithin(secret, path)));
   restrict(allowed, "read", ["hidden", "write"]);
   // A secret file stays in view if the run needs it, as it may a CA file.
@@ -140,5 +146,6 @@ export async function planWalls(survey: FolderSnapshot, needs: Needs): Promise<W
     );
   }
   rules.set(files.input, "read").set(files.temp, "write").set(files.resultFile, "write");
-  return { rules: [...rules].sort(outermostFirst), links: linksTo(shown, rules) };
+  const cover = original?.isCovered ? { path: original.path, folder } : undefined;
+  return { rules: [...rules].sort(outermostFirst), links: linksTo(shown, rules), cover };
 }
