@@ -16,12 +16,12 @@ import { ScriptTabs } from "./script-tabs.tsx";
 
 const FIX_OUTCOMES: Record<AutoFixResult["outcome"], string> = {
   passed: "It passed as it was",
-  flaky: "Flaky: it passed on a second run, unchanged",
+  flaky: "Flaky: it passed on another run, unchanged",
   fixed: "Fixed",
   not_fixed: "Not fixed",
 };
 
-function FixOutcome({ outcome, diff, attempts, tokens, kept, ran }: AutoFixResult): JSX.Element {
+function FixOutcome({ outcome, diff, attempts, tokens, kept, ran, replaced }: AutoFixResult): JSX.Element {
   return (
     <>
       <div class="row">
@@ -31,7 +31,8 @@ function FixOutcome({ outcome, diff, attempts, tokens, kept, ran }: AutoFixResul
         </span>
       </div>
       <Listed label="Edited by someone else, so not restored" items={kept} />
-      <Listed label="Made with" items={ran} />
+      <Listed label={`Taken back, with copies in ${replaced?.folder}`} items={replaced?.files} />
+      <Listed label={outcome === "flaky" ? "Ran, and changed no file" : "Made with"} items={ran} />
       {diff && <Diff diff={diff} />}
     </>
   );

@@ -73,13 +73,19 @@ export const autoFixResultSchema = z.lazy(() =>
     ran: z
       .array(z.string())
       .optional()
-      .describe("The command lines, of fixers or of the model, whose changes are part of the fix"),
+      .describe(
+        "The command lines, of fixers or of the model, whose changes are part of the fix. With `flaky`, the fixers that changed nothing",
+      ),
     attempts: z.int().min(0),
     tokens: z.int().min(0).describe("Sent to the model and received from it"),
     kept: z
       .array(z.string())
       .optional()
       .describe("Patched files that were not restored, since someone has edited them"),
+    replaced: z
+      .object({ folder: z.string(), files: z.array(z.string()) })
+      .optional()
+      .describe("Files (up to 1,000) that changed while a command ran and were taken back, and the folder with copies"),
   }),
 );
 export type AutoFixResult = z.infer<typeof autoFixResultSchema>;

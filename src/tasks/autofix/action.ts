@@ -11,9 +11,10 @@ import { Attempts } from "./attempts.ts";
 import { diffOf } from "./change.ts";
 import { cannotStart, checkCommands } from "./checks.ts";
 import { checkFixers } from "./commands/mender.ts";
+import { MISSING_MODULE } from "./log/missing.ts";
 import { recoverRepairs } from "./recover.ts";
 import { Repair, type RepairInput } from "./repair.ts";
-import { describeRollback } from "./rollback/report.ts";
+import { describeReplaced, describeRollback } from "./rollback/report.ts";
 import { lockTree } from "./tree-lock.ts";
 
 const HEADLINES: Record<AutoFixResult["outcome"], string> = {
@@ -71,11 +72,25 @@ async function carryOut(repair: Repair, settings: TaskSettings): Promise<Outcome
   const { input, task, context, checks, ledger } = repair;
   const attempts = new Attempts(repair, settings);
 
-  function report(outcome: AutoFixResult["outcome"], details: string[], rest: Partial<AutoFixResult> = {}): Outcome {
-    const result: AutoFixResult = { outcome, diff: "", attempts: attempts.count, tokens: task.model.tokens, ...rest };
+  async function report(
+    outcome: AutoFixResult["outcome"],
+    details: string[],
+    rest: Partial<AutoFixResult> = {},
+  ): Promise<Outcome> {
+    const replaced = await ledger.replaced.summary();
+    const { tokens } = task.model;
+    const result: AutoFixResult = {
+      outcome,
+      diff: "",
+      attempts: attempts.count,
+      tokens,
+      ...rest,
+      ...(replaced && { replaced }),
+    };
     const history = repair.history.map((line, at) => `${at + 1}. ${plain(line)}`).join("\n");
-    const cost = result.tokens > 0 && `Attempts: ${result.attempts}. Tokens: ${result.tokens}.`;
-    return { result, body: `${[HEADLINES[outcome], ...details, history, cost].filter(Boolean).join("\n\n")}\n` };
+    const cost = tokens > 0 && `Attempts: ${result.attempts}. Tokens: ${tokens}.`;
+    const parts = [HEADLINES[outcome], ...details, replaced && plain(describeReplaced(replaced)), history, cost];
+    return { result, body: `${parts.filter(Boolean).join("\n\n")}\n` };
   }
 
   const first = await checks.first();
@@ -85,9 +100,15 @@ async function carryOut(repair: Repair, settings: TaskSettings): Promise<Outcome
   try {
     await attempts.mend(first);
     const ran = ledger.commandsSince(0);
+    // A fixer may install what was missing outside the project, where no change is seen.
+    const isMended = ledger.holdsWorkOfCommands || cannotStart(first) || MISSING_MODULE.test(first.output);
     const diff = diffOf(await ledger.keep());
     // With no patch left, it is someone's own edit that made the commands pass.
     if (!diff && ran.length === 0) return report("passed", []);
+    if (!diff && !isMended) {
+      const idle = `It passed after ${ran.map((line) => `"${line}"`).join(" and ")}, which changed no file of the project. Unless that mended something elsewhere, the failure will come back.`;
+      return report("flaky", [plain(idle)], { ran });
+    }
     if (diff) task.transcript.block("The verified patch", diff, "diff");
     const shown = diff
       ? fenced(excerptOf(context.secrets.maskText(diff), context.maxBodyBytes / 8), "diff")
@@ -101,11 +122,15 @@ async function carryOut(repair: Repair, settings: TaskSettings): Promise<Outcome
         `The patch failed and is still in place, until the next AutoFix or the next start takes it back. ${messageOf(error)}`,
       );
     });
-    const notes = describeRollback(rollback);
-    for (const line of notes) await task.log(line);
+    for (const line of describeRollback(rollback)) await task.log(line);
+    // The report names the copies of all the rollbacks together.
+    const notes = describeRollback({ ...rollback, copies: undefined });
     if (!(cause instanceof ActionError)) throw cause;
     const { kept } = rollback;
     const error = kept.length > 0 ? new ActionError(cause.code, `${cause.message} ${notes.at(-1)}`) : cause;
-    return { ...report("not_fixed", [cause.message, ...notes].map(plain), kept.length > 0 ? { kept } : {}), error };
+    return {
+      ...(await report("not_fixed", [cause.message, ...notes].map(plain), kept.length > 0 ? { kept } : {})),
+      error,
+    };
   }
 }

@@ -11,6 +11,7 @@ import { MAX_BLOCK_BYTES } from "../transcript/recorder.ts";
 import { reportedTests } from "./guards/junit-reports.ts";
 import { type Counts, shortfall, Tally } from "./guards/tally.ts";
 import { FailureSampler } from "./log/failure-sampler.ts";
+import { missingProgram } from "./log/missing.ts";
 
 /** What the `timeout` program exits with. */
 const TIMEOUT_STATUS = 124;
@@ -159,19 +160,4 @@ export function cannotStart({ command, exitCode, output }: Failure): ActionError
 function endingOf({ exit_code, signal, duration_ms }: CommandResult, wasStopped: boolean): string {
   if (wasStopped || exit_code === TIMEOUT_STATUS) return `hangs (stopped after ${Math.round(duration_ms / 1000)} s)`;
   return signal ? `dies of ${signal}` : `fails with exit code ${exit_code}`;
-}
-
-/** As sh, bash, zsh, env, make and cmd.exe say it. They exit with 126, 127 or 9009, or tell the caller so. */
-const NOT_FOUND =
-  /^.*(: (command )?not found|command not found: |No such file or directory|: Permission denied|is not recognized as an internal or external command).*$/m;
-const RELAYED_STATUS = /\b(Error|exit (code|status)|exited with code) 12[67]\b|is not recognized as an internal/;
-const NO_RUNNER =
-  /^(\S*python[\d.]*(\.exe)?: No module named \S+|error: no such (sub)?command: .*|npm (error|ERR!) (Missing script: .*|could not determine executable to run|npx canceled due to missing packages.*)|ERROR: JAVA_HOME is (not set|set to an invalid).*|make: \*\*\* No targets specified and no makefile found.*)\r?$/m;
-
-/** The line which says that a wrapper could not start the real program. */
-function missingProgram(exitCode: number | undefined, output: string): string | undefined {
-  const ending = output.slice(-4000);
-  const couldNotStart = [126, 127, 9009].includes(exitCode ?? 0) || RELAYED_STATUS.test(ending);
-  const line = NO_RUNNER.exec(ending)?.[0] ?? (couldNotStart ? NOT_FOUND.exec(ending)?.[0] : undefined);
-  return line?.trim().slice(0, 300) ?? (exitCode === 127 ? "exit code 127" : undefined);
 }

@@ -5,18 +5,20 @@ import { dirname, join } from "node:path";
 import { ActionError } from "../../protocol/errors.ts";
 import { syncFolder, writePrivateFile } from "../../system/files/atomic-file.ts";
 import { fileError } from "../../system/files/errors.ts";
+import { entryAt } from "../../system/files/transaction/disk.ts";
 import { changeFiles } from "../../system/files/transaction/transaction.ts";
 import type { Workspace } from "../../system/files/workspace.ts";
 import type { Change } from "./change.ts";
 import { languageOf } from "./code/language.ts";
 import { Checkpoint, type Effect } from "./rollback/checkpoint.ts";
-import { contentOf, leaveSecondOf, missingFolders, Replaced } from "./rollback/disk.ts";
+import { contentOf, leaveSecondOf, missingFolders, withFolders } from "./rollback/disk.ts";
 import { afterRewrite, areSame, type Entry, entryOf, originalOf } from "./rollback/entry.ts";
 import { Pack } from "./rollback/pack.ts";
+import { Replaced } from "./rollback/replaced.ts";
 import type { Rollback } from "./rollback/report.ts";
 import { FORMAT_VERSION, type State } from "./rollback/state.ts";
 import type { Ignores } from "./rollback/survey.ts";
-import { Undo, withFolders } from "./rollback/undo.ts";
+import { Undo } from "./rollback/undo.ts";
 
 const HEARTBEAT_MS = 100;
 
@@ -24,6 +26,7 @@ const HEARTBEAT_MS = 100;
 export class Ledger {
   /** The number of the next step. */
   step = 1;
+  readonly replaced: Replaced;
   readonly #pack: Pack;
   readonly #startedAt = Date.now();
   readonly #written = new Set<string>();
@@ -36,6 +39,7 @@ export class Ledger {
     private readonly lastSeen?: number,
   ) {
     this.#pack = new Pack(join(this.#checkpoints, "pack"));
+    this.replaced = new Replaced(workspace.stateDir, state.root);
   }
 
   static start(workspace: Workspace, folder: string): Ledger {
@@ -67,6 +71,11 @@ export class Ledger {
     return this.state.commands.filter((it) => it.step >= step).map((it) => it.line);
   }
 
+  /** Whether a command that has not been taken back has changed anything. */
+  get holdsWorkOfCommands(): boolean {
+    return this.state.commands.some((it) => !it.isIdle);
+  }
+
   /** Applies all of the changes, or none: `false` if a file no longer is as the patch expects it. */
   async apply(changes: readonly Change[], signal: AbortSignal): Promise<boolean> {
     const previous = this.state;
@@ -80,7 +89,7 @@ export class Ledger {
     await leaveSecondOf(files.map(({ path }) => path));
     const step = this.step++;
     await this.#enter(
-      changes.map((it) => entryOf(it, step)),
+      changes.map((it) => entryOf(it, step, (folder) => entryAt(join(this.root, folder))?.mode)),
       files.flatMap(({ path }) => missingFolders(path)),
     );
     try {
@@ -124,11 +133,15 @@ export class Ledger {
     const made = { ...ended, ...(await checkpoint.effect()) };
     await judge(made);
     const { changes } = made;
+    const note = { entered: changes.map(({ path }) => path), isIdle: !made.hasChanged };
+    const commands = this.state.commands.map((it) => (it.step === step ? { ...it, ...note } : it));
+    const gone = new Map(touched.flatMap(({ path, before, after }) => (after ? [] : [[path, before?.mode] as const])));
     const onTheWay = new Set(changes.flatMap(({ path }) => withFolders(path)));
     const folders = touched.filter((it) => !it.before && it.after?.kind === "folder" && onTheWay.has(it.path));
     await this.#enter(
-      changes.map((it) => entryOf(it, step, true)),
+      changes.map((it) => ({ ...entryOf(it, step, (folder) => gone.get(folder)), doubtful: true })),
       folders.map(({ path }) => join(this.root, path)),
+      commands,
     );
     return made;
   }
@@ -185,7 +198,8 @@ export class Ledger {
    */
   async rollBack(from = 0, only?: "patches" | "the rest"): Promise<Rollback> {
     const { entries, commands, folders, running = false } = this.state;
-    const replaced = new Replaced(this.workspace.stateDir);
+    const { replaced } = this;
+    const copiesBefore = replaced.count;
     const crash = this.lastSeen === undefined ? undefined : { lastSeen: this.lastSeen, wasRunning: running };
     const undo = new Undo(this.workspace, this.root, replaced, crash);
     const beyondRepair: string[] = [];
@@ -200,6 +214,7 @@ export class Ledger {
         beyondRepair.push(...aftermath.beyondRepair);
       }
       if (only !== "the rest") await undo.entries(own);
+      undo.closeFolders();
     }
     if (undo.failures.length > 0) throw undo.failures[0];
     // One in which someone has put a file since is not empty, and stays.
@@ -216,16 +231,16 @@ export class Ledger {
       });
     }
     const named = (fate: string): string[] => [...undo.fates].flatMap(([path, it]) => (it === fate ? path : []));
-    return { restored: named("restored"), kept: named("kept"), beyondRepair, copies: replaced.folder };
+    const copies = replaced.count > copiesBefore ? replaced.folder : undefined;
+    return { restored: named("restored"), kept: named("kept"), beyondRepair, copies };
   }
 
-  async #enter(entries: readonly Entry[], folders: readonly string[]): Promise<void> {
+  async #enter(entries: readonly Entry[], folders: readonly string[], commands = this.state.commands): Promise<void> {
     for (const { path } of entries) this.#written.add(path);
-    const entered = entries.map(({ path }) => path);
     await this.#save({
       ...this.state,
       entries: [...this.state.entries, ...entries],
-      commands: this.state.commands.map((it) => (it.step === entries[0]?.step ? { ...it, entered } : it)),
+      commands,
       folders: [...new Set([...folders, ...this.state.folders])].sort((a, b) => b.length - a.length),
     });
   }

@@ -136,7 +136,7 @@ export class Repair {
 
   /** Runs the commands with `what`, and records how they end. Throws if that changes the tests, whether they pass or not. */
   async verify({ project, rules }: Scene, what: string): Promise<Failure | undefined> {
-    const restoreTests = rules.readOnly && (await snapshotTests(project, rules.readOnly, this.ledger.isOutput));
+    const restoreTests = rules.readOnly && (await snapshotTests(project, rules.readOnly, this.ledger));
     let notes: string[] = [];
     const failure = await this.ledger
       .across(() => this.checks.all())

@@ -82,8 +82,7 @@ export class Fixers {
     for (const fixer of fixers) {
       const step = repair.ledger.step;
       try {
-        const { changes, changedMore } = await runFixer(repair, scene, fixer);
-        if (changes.length > 0 || changedMore) changing.push(fixer);
+        if ((await runFixer(repair, scene, fixer)).hasChanged) changing.push(fixer);
         else if (fixers.length > 1) await repair.takeBack(step);
       } catch (error) {
         if (!(error instanceof PatchError)) throw error;

@@ -8,6 +8,7 @@ import { checkCommands, type Ended } from "../checks.ts";
 import { type Author, refuseForbidden } from "../guards/rules.ts";
 import type { Project } from "../project.ts";
 import type { Mender, Repair, Scene } from "../repair.ts";
+import type { Effect } from "../rollback/checkpoint.ts";
 import { PatchError } from "../source-file.ts";
 
 /** A line runs in a shell only if it needs one, so that `--allow-command` can judge the program itself. */
@@ -42,10 +43,8 @@ export function checkFixers({ fixers }: AutoFixInput, workingDir: string, contex
   });
 }
 
-export interface Mended extends Ended {
+export interface Mended extends Ended, Partial<Effect> {
   changes: Change[];
-  /** It changed what no patch holds, such as installed packages. A tool's cache does not count. */
-  changedMore?: boolean;
 }
 
 /** The folder in which a command's changes are looked for. */
@@ -55,11 +54,11 @@ export function topOf(project: Project, { workingDir }: Mender): string {
 
 /** Tells what a command did, and throws a `PatchError` unless that may stay. */
 export async function judge(repair: Repair, scene: Scene, mender: Mender, author: Author, made: Mended): Promise<void> {
-  const { changes, changedMore, ending, wasStopped } = made;
+  const { changes, hasChanged, ending, wasStopped } = made;
   if (changes.length > 0) repair.task.transcript.block(`Patch by ${mender.line}`, diffOf(changes), "diff");
   if (wasStopped) throw new PatchError(`It ${ending}.`);
   refuseForbidden(changes, scene, scene.rules, author);
-  const what = listOf(changes.map(({ path }) => path)) || (changedMore ? "none of the project's own files" : "no file");
+  const what = listOf(changes.map(({ path }) => path)) || (hasChanged ? "none of the project's own files" : "no file");
   await repair.task.log(`It ${ending ? `${ending}, and ` : ""}changed ${what}.`);
 }
 

@@ -1,11 +1,10 @@
 import { posix } from "node:path";
 import { languageOf } from "../code/language.ts";
 import type { EditContext } from "../edits/target.ts";
+import { MISSING_MODULE } from "../log/missing.ts";
 import type { ReadOnlyFiles } from "./read-only.ts";
 
 const JVM_TEST_LIBRARY = /(^|\/)(org\/(junit|testng|assertj|hamcrest|opentest4j|mockito)|junit\/framework)\//;
-const NOT_FOUND =
-  /No module named|cannot import name|(Cannot|Could not|Failed to) (find|resolve|load)|Can't resolve|ERR_MODULE_NOT_FOUND/i;
 const IMPORT = /\b(import|from|require)\b/;
 
 /** The name by which a file is imported. */
@@ -19,7 +18,7 @@ const names = (line: string, name: string): boolean => line.split(/[^\w-]+/).inc
 /** Whether the log says that this module is not found. */
 export function isMissed(path: string, log: string): boolean {
   const name = moduleName(path);
-  return log.split("\n").some((line) => NOT_FOUND.test(line) && names(line, name));
+  return log.split("\n").some((line) => MISSING_MODULE.test(line) && names(line, name));
 }
 
 /**

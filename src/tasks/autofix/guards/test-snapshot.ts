@@ -3,8 +3,10 @@ import { MiB } from "../../../protocol/limits.ts";
 import { entryAt, fingerprintOf } from "../../../system/files/transaction/disk.ts";
 import { changeFiles } from "../../../system/files/transaction/transaction.ts";
 import { forEachAsync } from "../../../system/for-each.ts";
+import type { Ledger } from "../ledger.ts";
 import type { Project } from "../project.ts";
-import { contentOf, Replaced } from "../rollback/disk.ts";
+import { contentOf } from "../rollback/disk.ts";
+import type { Replaced } from "../rollback/replaced.ts";
 import { isLockFile } from "./manifests.ts";
 import type { ReadOnlyFiles } from "./read-only.ts";
 import { isOnlyFormatted } from "./same-code.ts";
@@ -26,7 +28,7 @@ interface Seen {
 export async function snapshotTests(
   project: Project,
   readOnly: ReadOnlyFiles,
-  isOutput: (path: string, modified: number) => boolean,
+  { isOutput, replaced }: Pick<Ledger, "isOutput" | "replaced">,
 ): Promise<() => Promise<string[]>> {
   const files: Seen[] = [];
   let room = MAX_KEPT_BYTES;
@@ -40,13 +42,12 @@ export async function snapshotTests(
     room -= bytes?.length ?? 0;
     files.push({ path, stamp: stampOf(project, path), mode: stats.mode & 0o777, bytes });
   });
-  return () => restore(project, files);
+  return () => restore(project, files, replaced);
 }
 
 /** Puts back each file that has changed in more than its layout. Returns a sentence for each. */
-async function restore(project: Project, files: readonly Seen[]): Promise<string[]> {
+async function restore(project: Project, files: readonly Seen[], copies: Replaced): Promise<string[]> {
   const { workspace } = project;
-  const copies = new Replaced(workspace.stateDir);
   const notes: string[] = [];
   await forEachAsync(files, async ({ path, stamp, mode, bytes }) => {
     if (stampOf(project, path) === stamp) return;
@@ -55,7 +56,7 @@ async function restore(project: Project, files: readonly Seen[]): Promise<string
     const now = await contentOf(absolute);
     if (now && isOnlyFormatted(path, bytes, now)) return;
     // It may have been a person who saved the file while the commands ran.
-    const copy = now?.length ? copies.keep(workspace.root, path) : undefined;
+    const copy = now?.length ? copies.keep(path) : undefined;
     const target = workspace.confine(path);
     if (target !== absolute) return void notes.push(`${path} has become a link, and was not restored.`);
     await changeFiles(workspace, [{ path: target, content: bytes, mode, replaces: now ?? "nothing" }]);

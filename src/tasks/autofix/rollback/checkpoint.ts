@@ -6,8 +6,9 @@ import { writePrivateFile } from "../../../system/files/atomic-file.ts";
 import { fileError } from "../../../system/files/errors.ts";
 import type { Workspace } from "../../../system/files/workspace.ts";
 import type { Change } from "../change.ts";
-import { isVersionControl } from "../ignore-rules.ts";
-import { contentOf, leaveSecondOf } from "./disk.ts";
+import { isInCache, isVersionControl } from "../ignore-rules.ts";
+import { contentOf, leaveSecondOf, withFolders } from "./disk.ts";
+import { areSame } from "./entry.ts";
 import type { Pack } from "./pack.ts";
 import { type Ignores, identityOf, type Seen, type Survey, survey, tooLargeToKeep } from "./survey.ts";
 import { patchOf, type Touched, type Versions } from "./touched.ts";
@@ -21,8 +22,8 @@ export interface Aftermath {
 /** What a command did. */
 export interface Effect extends Pick<Aftermath, "beyondRepair"> {
   changes: Change[];
-  /** It changed what no patch holds, such as installed packages. A tool's cache does not count. */
-  changedMore: boolean;
+  /** It changed anything, also what no patch holds, such as installed packages. A tool's cache does not count. */
+  hasChanged: boolean;
 }
 
 interface Stored {
@@ -139,7 +140,15 @@ export class Checkpoint {
       await contentOf(join(this.stored.root, path)),
     ];
     const changes = await patchOf(touched, versionsOf);
-    return { changes, beyondRepair, changedMore: touched.length + beyondRepair.length > 0 };
+    const aboveCaches = new Set(touched.flatMap(({ path }) => (isInCache(path) ? withFolders(path) : [])));
+    for (const { path, before, after } of touched) {
+      // To remove a stale cache can be a fix.
+      if (after && aboveCaches.has(path)) continue;
+      const mayBeSame = before?.place && before.size === after?.size && before.mode === after.mode;
+      if (!mayBeSame || !areSame(...(await versionsOf({ path, before }))))
+        return { changes, beyondRepair, hasChanged: true };
+    }
+    return { changes, beyondRepair, hasChanged: changes.length + beyondRepair.length > 0 };
   }
 
   async #save(): Promise<void> {

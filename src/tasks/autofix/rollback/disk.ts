@@ -1,7 +1,6 @@
-import { randomUUID } from "node:crypto";
-import { chmodSync, constants, copyFileSync, existsSync, lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { lstat, readFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { systemCodeOf } from "../../../protocol/errors.ts";
 import { fileError } from "../../../system/files/errors.ts";
@@ -9,7 +8,6 @@ import { orUndefined } from "../../../system/or-undefined.ts";
 
 /** The file system's clock may lag by a tick. */
 const CLOCK_TICK_MS = 20;
-const COPIES_LAST_MS = 30 * 86_400_000;
 
 /** Caches such as Python's `.pyc` take a file of the same size and the same second for unchanged. */
 export async function leaveSecondOf(paths: readonly string[]): Promise<void> {
@@ -33,34 +31,7 @@ export function missingFolders(path: string): string[] {
   return existsSync(folder) ? [] : [folder, ...missingFolders(folder)];
 }
 
-/** Keeps what a rollback overwrites without being sure who wrote it: a person may save a file while a command runs. */
-export class Replaced {
-  /** Set once it holds a copy. */
-  folder: string | undefined;
-
-  constructor(private readonly stateDir: string) {}
-
-  /** Copies the regular file at `path`, which is named from `root`, unless it has a newer copy. Returns the copy's path. */
-  keep(root: string, path: string): string {
-    this.folder ??= this.#newFolder();
-    const copy = join(this.folder, path);
-    try {
-      if (existsSync(copy)) return copy;
-      mkdirSync(dirname(copy), { recursive: true, mode: 0o700 });
-      copyFileSync(join(root, path), copy, constants.COPYFILE_FICLONE);
-      chmodSync(copy, 0o600);
-      return copy;
-    } catch (error) {
-      throw fileError(error, copy, "written");
-    }
-  }
-
-  #newFolder(): string {
-    const parent = join(this.stateDir, "replaced");
-    for (const name of orUndefined(() => readdirSync(parent)) ?? []) {
-      const old = join(parent, name);
-      orUndefined(() => lstatSync(old).mtimeMs < Date.now() - COPIES_LAST_MS && rmSync(old, { recursive: true }));
-    }
-    return join(parent, randomUUID());
-  }
+/** `a`, `a/b` and `a/b/c`, for the last of these. */
+export function withFolders(path: string): string[] {
+  return path.split("/").map((_, at, names) => names.slice(0, at + 1).join("/"));
 }

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { applyPatch, structuredPatch } from "diff";
 import type { Change } from "../change.ts";
 import { differOnlyInLayout, withoutLayout } from "../source-file.ts";
+import { withFolders } from "./disk.ts";
 
 /** What one step of a repair did to one file. */
 export interface Entry {
@@ -15,6 +16,8 @@ export interface Entry {
   /** The digest of what we wrote, whatever its layout. */
   layout?: string;
   modes?: Change["modes"];
+  /** Those of the folders that may have gone with a deleted file. */
+  folderModes?: Record<string, number | undefined>;
   from?: string;
   /** A command wrote it, and a person may have had a hand in that, so a rollback keeps a copy. */
   doubtful?: boolean;
@@ -31,9 +34,21 @@ export const digestOf = (bytes: Buffer | string | undefined): string =>
 export const areSame = (one: Buffer | undefined, other: Buffer | undefined): boolean =>
   one && other ? one.equals(other) : one === other;
 
-export function entryOf({ path, before, after, modes, from }: Change, step: number, doubtful?: boolean): Entry {
+export function entryOf(change: Change, step: number, modeOf: (folder: string) => number | undefined): Entry {
+  const { path, before, after, modes, from } = change;
   const layout = after && digestOf(withoutLayout(after));
-  return { path, step, original: before?.toString("base64"), ours: [digestOf(after)], layout, modes, from, doubtful };
+  const folders = after ? undefined : withFolders(path).slice(0, -1);
+  const folderModes = folders && Object.fromEntries(folders.map((it) => [it, modeOf(it)]));
+  return {
+    path,
+    step,
+    original: before?.toString("base64"),
+    ours: [digestOf(after)],
+    layout,
+    modes,
+    folderModes,
+    from,
+  };
 }
 
 /**

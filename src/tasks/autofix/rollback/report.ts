@@ -1,4 +1,6 @@
+import type { AutoFixResult } from "../../../protocol/actions/auto-fix.ts";
 import { listOf } from "../change.ts";
+import { COPIES_LAST_DAYS } from "./replaced.ts";
 
 export interface Rollback {
   restored: string[];
@@ -21,4 +23,8 @@ export function describeRollback({ restored, kept, beyondRepair, copies }: Rollb
       : []),
     ...(kept.length > 0 ? [`Not restored, since someone has edited it after the patch: ${listOf(kept)}.`] : []),
   ];
+}
+
+export function describeReplaced({ folder, files }: NonNullable<AutoFixResult["replaced"]>): string {
+  return `What was written to ${listOf(files)} while a command ran has been taken back. If some of that was your own work, it is in ${folder} for ${COPIES_LAST_DAYS} days.`;
 }

@@ -8,6 +8,8 @@ interface CommandStep {
   line: string;
   /** The files that have entries, which take them back in the checkpoint's place. */
   entered?: string[];
+  /** It changed nothing, or only a cache. */
+  isIdle?: boolean;
   /** All else that it did has been taken back. */
   settled?: boolean;
 }

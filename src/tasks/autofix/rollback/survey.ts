@@ -3,10 +3,11 @@ import { readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, relative, sep } from "node:path";
 import { ActionError } from "../../../protocol/errors.ts";
 import { MiB } from "../../../protocol/limits.ts";
+import { entryAt } from "../../../system/files/transaction/disk.ts";
 import type { Workspace } from "../../../system/files/workspace.ts";
 import { orUndefined } from "../../../system/or-undefined.ts";
 import { walk } from "../../runcode/sandbox/walk.ts";
-import { isVersionControl } from "../ignore-rules.ts";
+import { isInCache, isVersionControl } from "../ignore-rules.ts";
 import type { Place } from "./pack.ts";
 
 const MAX_ENTRIES = 500_000;
@@ -51,9 +52,12 @@ export function seenAt(absolute: string, stats: Stats): Seen {
           ? "link"
           : "other";
   const target = kind === "link" ? orUndefined(() => readlinkSync(absolute)) : undefined;
+  // A shared folder needs its setgid bit.
+  const mode = stats.mode & (kind === "folder" ? 0o7777 : 0o777);
   // No program can set the time of an inode's change back.
-  const stamp = kind === "file" ? `${inode}:${size}:${modified}:${stats.ctimeMs}` : `${kind}:${target ?? ""}`;
-  return { kind, stamp, inode, size, mode: stats.mode & 0o777, modified, target };
+  const stamp =
+    kind === "file" ? `${inode}:${size}:${modified}:${stats.ctimeMs}` : `${kind}:${kind === "folder" ? mode : target}`;
+  return { kind, stamp, inode, size, mode, modified, target };
 }
 
 /** What lies in one ignored folder. */
@@ -68,7 +72,7 @@ interface Contents {
 export const identityOf = ({ inode, size }: Seen): string => `${inode}:${size}`;
 
 /**
- * All below `top` but koksmat's own files and the inside of repositories. An ignored folder with too many files to keep
+ * `top` and all below it, but koksmat's own files and the inside of repositories. An ignored folder with too many files to keep
  * is summed up in its own entry, which saves most of the memory. A second survey is told which ones, in `summed`.
  */
 export async function survey(
@@ -81,12 +85,15 @@ export async function survey(
   const found: Survey = new Map();
   const hidden = new Set(workspace.protectedPaths);
   const contentsOf = new Map<string, Contents>();
+  const pathOf = (absolute: string): string => relative(root, absolute).replaceAll(sep, "/") || ".";
+  const own = entryAt(top);
+  if (own) found.set(pathOf(top), seenAt(top, own));
   await walk(top, (absolute, stats) => {
     if (hidden.has(absolute)) return false;
     checkSize(top, { entries: found.size });
     const [seen, outer] = [seenAt(absolute, stats), contentsOf.get(dirname(absolute))];
     if (outer) {
-      outer.hash.update(`${absolute}\0${seen.stamp}\0`);
+      if (!isInCache(absolute.slice(top.length))) outer.hash.update(`${absolute}\0${seen.stamp}\0`);
       if (seen.kind === "folder") contentsOf.set(absolute, outer);
       if (seen.kind === "file" && !summed) outer.files.push(identityOf(seen));
       if (outer.files.length > IGNORED_ROOM.files) {
@@ -95,7 +102,7 @@ export async function survey(
       }
       if (!outer.listed) return seen.kind === "folder";
     }
-    const path = relative(root, absolute).replaceAll(sep, "/");
+    const path = pathOf(absolute);
     seen.ignoredAs = outer?.path ?? (summed?.has(path) || ignores?.(absolute, stats.isDirectory()) ? path : undefined);
     found.set(path, seen);
     outer?.listed?.push(path);

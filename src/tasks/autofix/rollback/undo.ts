@@ -1,4 +1,4 @@
-import { mkdirSync, rmdirSync, rmSync, type Stats, symlinkSync, utimesSync } from "node:fs";
+import { chmodSync, mkdirSync, rmdirSync, rmSync, type Stats, symlinkSync, utimesSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ActionError } from "../../../protocol/errors.ts";
 import { realPathOf } from "../../../system/files/paths.ts";
@@ -7,23 +7,27 @@ import { changeFiles, type FileChange } from "../../../system/files/transaction/
 import type { Workspace } from "../../../system/files/workspace.ts";
 import { forEachAsync } from "../../../system/for-each.ts";
 import { orUndefined } from "../../../system/or-undefined.ts";
-import { isInstalled } from "../ignore-rules.ts";
+import { isInCache, isInstalled } from "../ignore-rules.ts";
 import { withoutLayout } from "../source-file.ts";
 import type { Aftermath } from "./checkpoint.ts";
-import { contentOf, leaveSecondOf, type Replaced } from "./disk.ts";
+import { contentOf, leaveSecondOf, withFolders } from "./disk.ts";
 import { areSame, digestOf, type Entry, originalOf } from "./entry.ts";
 import type { Pack } from "./pack.ts";
+import type { Replaced } from "./replaced.ts";
 import { seenAt } from "./survey.ts";
 import type { Touched } from "./touched.ts";
 
 /** A command writes on for a moment after the process that started it has died. */
 const AFTERGLOW_MS = 1000;
 const FILES_AT_ONCE = 200;
+const OWNER = 0o700;
 
 /** One rollback. It goes from the last step to the first, and the last word on a file counts. */
 export class Undo {
   readonly fates = new Map<string, "restored" | "kept">();
   readonly failures: unknown[] = [];
+  /** The modes that folders are to have once their files are back. */
+  readonly #folderModes = new Map<string, number>();
 
   constructor(
     private readonly workspace: Workspace,
@@ -41,6 +45,8 @@ export class Undo {
       const change = await this.#plan(entry).catch((error: unknown) => void this.failures.push(error));
       if (change) planned.push([entry.path, change]);
     });
+    for (const [folder, mode] of entries.flatMap((it) => Object.entries(it.folderModes ?? {})))
+      if (mode !== undefined) this.#noteFolder(folder, mode, undefined);
     await this.#write(planned);
     for (const { path, edited } of entries) if (edited) this.fates.set(path, "kept");
   }
@@ -62,7 +68,7 @@ export class Undo {
       (entry.layout === digestOf(withoutLayout(current)) ||
         (entry.layout && (stats?.ctimeMs ?? 0) <= this.crash.lastSeen));
     if (!(isOurs || isTheirs) || !isPlain(path)) return void this.fates.set(entry.path, "kept");
-    if (current && (entry.doubtful || !isOurs)) this.replaced.keep(this.root, entry.path);
+    if (current && (entry.doubtful || !isOurs)) this.replaced.keep(entry.path);
     return {
       path,
       content: original ?? null,
@@ -88,9 +94,12 @@ export class Undo {
     const moved = new Set(newFolders.filter((path) => isLate(entryAt(join(this.root, path)))));
     const isLater = (path: string, stats: Stats | undefined): boolean =>
       isLate(stats) || (moved.size > 0 && withFolders(path).some((it) => moved.has(it)));
-    const ours = touched
-      .filter((it) => !theirs.has(it.path) && this.#isAsLeft(it, isLater))
-      .sort((a, b) => (a.path < b.path ? -1 : 1));
+    const sorted = touched.toSorted((a, b) => (a.path < b.path ? -1 : 1));
+    for (const { path, before, after } of sorted.filter((it) => it.before?.kind === "folder"))
+      this.#noteFolder(path, before?.mode ?? 0, after?.kind === "folder" ? after.mode : undefined, isLate);
+    const ours = sorted
+      .filter(({ before, after }) => before?.kind !== "folder" || after?.kind !== "folder")
+      .filter((it) => !theirs.has(it.path) && this.#isAsLeft(it, isLater));
     await leaveSecondOf(ours.filter((it) => it.before?.kind === "file").map(({ path }) => join(this.root, path)));
     const attempt =
       (work: (it: Touched) => unknown) =>
@@ -122,6 +131,27 @@ export class Undo {
       if ((before ?? after)?.ignoredAs || isInPackages(path)) this.fates.delete(path);
   }
 
+  /** Plans to give a folder its `mode` again, if it still has the one that it was `left` with, or is still gone. */
+  #noteFolder(path: string, mode: number, left: number | undefined, isLate?: (stats: Stats) => boolean): void {
+    const absolute = join(this.root, path);
+    orUndefined(() => {
+      const stats = isPlain(absolute) ? entryAt(absolute) : undefined;
+      const now = stats?.isDirectory() ? seenAt(absolute, stats).mode : undefined;
+      if (now !== left || (stats && isLate?.(stats))) return;
+      this.#folderModes.set(path, mode);
+      if (now !== undefined) chmodSync(absolute, mode | OWNER);
+    });
+  }
+
+  /** Ends a step's rollback. The innermost folder comes first, since a mode may shut us out. */
+  closeFolders(): void {
+    for (const [path, mode] of [...this.#folderModes].sort(([a], [b]) => b.length - a.length)) {
+      const absolute = join(this.root, path);
+      orUndefined(() => isPlain(absolute) && entryAt(absolute)?.isDirectory() && chmodSync(absolute, mode & 0o7777));
+    }
+    this.#folderModes.clear();
+  }
+
   #isAsLeft({ path, after }: Touched, isLater: (path: string, stats: Stats | undefined) => boolean): boolean {
     const absolute = join(this.root, path);
     // What lies behind a new link is another file.
@@ -130,7 +160,7 @@ export class Undo {
     const isSame =
       now?.kind === "file"
         ? now.size === after?.size && Math.abs(now.modified - after.modified) < 1
-        : now?.stamp === after?.stamp;
+        : now?.kind === after?.kind && now?.target === after?.target;
     if (isSame && !isLater(path, stats)) return true;
     if (now && now.kind !== "folder") this.fates.set(path, "kept");
     return false;
@@ -146,19 +176,19 @@ export class Undo {
       orUndefined(() => (isPackages && maySweep ? rmSync(absolute, { recursive: true }) : rmdirSync(absolute)));
       return;
     }
-    if (after.kind === "file" && !isInPackages(path)) this.replaced.keep(this.root, path);
+    if (after.kind === "file" && !isInPackages(path)) this.replaced.keep(path);
     rmSync(absolute, { force: true });
     this.fates.set(path, "restored");
   }
 
   async #bringBack({ path, before }: Touched, pack: Pack): Promise<[string, FileChange][]> {
     const absolute = join(this.root, path);
-    if (before?.kind === "folder") mkdirSync(absolute, { recursive: true, mode: before.mode });
+    if (before?.kind === "folder") mkdirSync(absolute, { recursive: true, mode: before.mode | OWNER });
     if (before?.target !== undefined && !entryAt(absolute)) symlinkSync(before.target, absolute);
     if (!before?.place) return [];
     const [content, current] = [pack.read(before.place), await contentOf(absolute)];
     if (areSame(content, current) && ((entryAt(absolute)?.mode ?? 0) & 0o777) === before.mode) return [];
-    if (current && !isInPackages(path)) this.replaced.keep(this.root, path);
+    if (current && !isInCache(path)) this.replaced.keep(path);
     return [[path, { path: absolute, content, mode: before.mode, replaces: current ?? "nothing" }]];
   }
 
@@ -184,8 +214,4 @@ const isInPackages = (path: string): boolean => path.split("/").some(isInstalled
 /** A folder on the way may have become a link, which leads anywhere. */
 function isPlain(absolute: string): boolean {
   return orUndefined(() => realPathOf(dirname(absolute))) === dirname(absolute);
-}
-
-export function withFolders(path: string): string[] {
-  return path.split("/").map((_, at, names) => names.slice(0, at + 1).join("/"));
 }
