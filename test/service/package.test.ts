@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { request } from "undici";
 import { describe, expect, test } from "vitest";
@@ -55,4 +55,20 @@ describe.skipIf(missing("npm", "tar"))("the packed tarball", () => {
     for (const name of ["undici", "@xterm/xterm", "preact"]) expect(notices).toMatch(new RegExp(`^${name} \\d`, "m"));
     expect((await run(program, ["--version"])).stdout).toBe(`${manifest.version}\n`);
   });
+});
+
+test.skipIf(missing("npm", "npx"))("npx in a clone runs what is built, and npm pack builds anew", async () => {
+  const { run, cwd } = newUser({ npm_config_offline: "true", npm_config_update_notifier: "false" });
+  const { name, version, type, bin, scripts } = manifest;
+  writeFileSync(join(cwd, "package.json"), JSON.stringify({ name, version, type, bin, scripts }));
+  cpSync(".config/prepare.mjs", join(cwd, ".config/prepare.mjs"));
+  writeFileSync(join(cwd, ".config/build.mjs"), 'import fs from "node:fs"; fs.appendFileSync("builds", "x");');
+  writeFileSync(join(cwd, "builds"), "");
+  mkdirSync(join(cwd, "dist"));
+  writeFileSync(join(cwd, bin.koksmat), '#!/usr/bin/env node\nconsole.log("ran");', { mode: 0o755 });
+  const builds = () => readFileSync(join(cwd, "builds"), "utf8").length;
+
+  expect([(await run("npx", ["koksmat"])).stdout, builds()]).toEqual(["ran\n", 0]);
+  await run("npm", ["pack", "--silent"]);
+  expect(builds()).toBe(1);
 });
