@@ -55,6 +55,7 @@ export class Joined implements TokenSource {
       if (!(error instanceof SetupError)) throw error;
     }
     if (joinToken) return this.trade(await this.join(joinToken, signal), signal);
+    if (!this.kept?.client) throw new SetupError(`"${session}" has not joined this studio: set KOKSMAT_JOIN_TOKEN.`);
     throw new SetupError(
       `The studio has no credential for "${session}" any more: set KOKSMAT_JOIN_TOKEN to join again.`,
     );

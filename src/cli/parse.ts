@@ -34,7 +34,12 @@ function refuseIdle(options: Options, typed: ReadonlySet<string>, values: Record
 }
 
 /** yargs' parser alone: the rest of yargs would add a quarter to the start-up time, so it loads only to print help. */
-function parseFlags(options: Options, words: string[], seeHelp: string): yargsParser.Arguments {
+function parseFlags(
+  options: Options,
+  words: string[],
+  seeHelp: string,
+  checkArguments: (args: string[]) => void,
+): yargsParser.Arguments {
   const flags = flagsOf(options);
   const valued = flags.filter(([, { kind }]) => kind !== "flag").map(([name]) => name);
   const switches = [...flags.filter(([, { kind }]) => kind === "flag").map(([name]) => name), "help", "version"];
@@ -57,6 +62,7 @@ function parseFlags(options: Options, words: string[], seeHelp: string): yargsPa
       "parse-positional-numbers": false,
     },
   });
+  checkArguments(argv._.map(String));
   const known = new Set(["_", "--", ...valued, ...switches, ...Object.keys(alias)]);
   const unknown = Object.keys(argv).find((name) => !known.has(name));
   const secret = Object.entries(options).find(([name]) => flagName(name) === unknown);
@@ -69,6 +75,10 @@ function parseFlags(options: Options, words: string[], seeHelp: string): yargsPa
   return argv;
 }
 
+function oneTooMany(args: string[], { maxArgs }: Command, fix: string): SetupError {
+  return new SetupError(`The argument "${args[maxArgs]}" is one too many: ${fix}.`);
+}
+
 /** Gives text instead where the words ask for the help or the version. */
 export async function parseInvocation(
   entry: CommandEntry,
@@ -79,13 +89,19 @@ export async function parseInvocation(
   const seeHelp = `see "koksmat ${entry.name} --help"`;
   const takesRest = command.usage.includes("-- <");
   const dashes = takesRest && !words.includes("--") ? 'put "--" before the command, or ' : "";
-  const given = parseFlags(options, command.separateWords?.(words, options) ?? words, dashes + seeHelp);
+  const separated = command.separateWords?.(words, options) ?? words;
+  // Before any flag is read: in `koksmat exec a df -h`, the -h is df's and asks for no help of ours.
+  const given = parseFlags(options, separated, dashes + seeHelp, (args) => {
+    if (dashes && args.length > command.maxArgs) throw oneTooMany(args, command, dashes + seeHelp);
+  });
   if (given.help) return (await import("./help.ts")).helpText(entry, command, options);
   if (given.version) return `${VERSION}\n`;
   const rest = (given["--"] ?? []) as string[];
   const args = [...given._.map(String), ...(takesRest ? [] : rest.splice(0))];
-  if (args.length > command.maxArgs)
-    throw new SetupError(`The argument "${args[command.maxArgs]}" is one too many: ${seeHelp}.`);
+  if (args.length > command.maxArgs) {
+    const commas = /^[<[]sessions/.test(command.usage) ? "join machines with commas and quote a glob, or " : "";
+    throw oneTooMany(args, command, commas + seeHelp);
+  }
   const typed = new Set(Object.keys(options).filter((name) => given[flagName(name)] !== undefined));
   if (typed.has("studioUrl") && command.usage.includes("[rooturl]") && args.length === command.maxArgs) {
     throw new SetupError("The studio is named twice, by an argument and by --studio-url: keep one.");

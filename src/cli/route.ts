@@ -11,6 +11,15 @@ import { parseInvocation } from "./parse.ts";
 /** The Go CLI's commands, which are never taken for a slip. */
 const GO_WORDS = ["add", "connector", "context", "kitchen", "sail", "serve", "ship", "sign", "sync", "trace"];
 
+/** What people guess, and what it is called here. */
+const GUESSES = new Map([
+  ["agent", "auto run"],
+  ["copy", "cp"],
+  ["status", "machines"],
+  ["sync", "cp --sync"],
+  ["version", "--version"],
+]);
+
 const EXAMPLES = `Examples:
   koksmat studio --agent                                   A studio, with this machine signed in to it
   koksmat auto run laptop https://studio.example --azure-cli --allow-management-token
@@ -37,7 +46,7 @@ export async function route(words: string[]): Promise<number> {
     });
     return typeof invocation === "string" ? print(invocation) : command.run(invocation);
   }
-  if (first === "--version" && second === undefined) return print(`${VERSION}\n`);
+  if (["--version", "-v"].includes(first) && second === undefined) return print(`${VERSION}\n`);
   if (["--help", "-h", "help"].includes(first)) {
     return second === undefined || second.startsWith("-")
       ? print(overview(commandTable))
@@ -49,8 +58,8 @@ export async function route(words: string[]): Promise<number> {
   if (first.startsWith("-")) throw new SetupError(`Put the command before ${first}: see "koksmat --help".`);
   const near = GO_WORDS.includes(first) ? undefined : nearest(first, wordsOf(commandTable, 0));
   if (near) throw didYouMean(first, near);
-  const longer = commandTable.find(({ name }) => name.endsWith(` ${first}`));
-  return (await import("./other-koksmat.ts")).forward(words, longer && didYouMean(first, longer.name));
+  const other = GUESSES.get(first) ?? commandTable.find(({ name }) => name.endsWith(` ${first}`))?.name;
+  return (await import("./other-koksmat.ts")).forward(words, other ? didYouMean(first, other) : undefined);
 }
 
 function wordsOf(entries: readonly CommandEntry[], place: number): string[] {

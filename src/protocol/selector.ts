@@ -100,7 +100,7 @@ function noMatch(term: string, sessions: readonly Session[]): SetupError {
   const names = sessions.slice(0, NAMES_SHOWN).map(({ session }) => session);
   const more = sessions.length > NAMES_SHOWN ? `, or one of ${sessions.length - NAMES_SHOWN} more` : "";
   const fix = names.length > 0 ? `use one of ${names.join(", ")}${more}` : "start an agent first";
-  return new SetupError(`No session of this studio matches "${term}": ${fix}.`);
+  return new SetupError(`No machine of this studio matches "${term}": ${fix}.`);
 }
 
 /**

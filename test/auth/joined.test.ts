@@ -32,4 +32,5 @@ test("after a lost answer, the next start asks with the same secret", async () =
   const joining = { studio, session: "a", file: join(tempDir(), "joined/a.json"), joinToken: "t", dispatcher };
   for (const _ of [1, 2]) await expect(new Joined(joining).fetch(signal)).rejects.toMatchObject({ status: 502 });
   expect([...secrets]).toEqual([expect.stringMatching(/^.{43}$/)]);
+  await expect(new Joined({ ...joining, joinToken: undefined }).fetch(signal)).rejects.toThrow('"a" has not joined');
 });

@@ -58,3 +58,10 @@ describe.skipIf(process.platform !== "linux" || missing("script"))("fix --sessio
     expect(model.requests[0]!.body.model).toBe("larger");
   });
 });
+
+test("an agent without a model is named as the place for --model", async () => {
+  const studio = await startStudio();
+  await studio.startAgent("a");
+  const { exitCode, stderr } = await studio.user.koksmat(["code", "--session", "a", "--yes", "count the files"]);
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining("a has no model: start its agent with --model")]);
+});

@@ -17,7 +17,7 @@ describe.skipIf(missing("chromium", "sh"))("one command on many machines", () =>
     const selector = page.getByLabel("Select by name, glob or label");
     await page.getByRole("checkbox", { name: "other" }).check();
     await selector.fill("role=wbe");
-    await page.getByText("No session of this studio matches").waitFor();
+    await page.getByText("No machine of this studio matches").waitFor();
     expect(await page.getByRole("checkbox", { checked: true }).count()).toBe(0);
     await selector.fill("role=web");
     await runCommand(page, "echo I am $NAME; exit $CODE", { shell: true });

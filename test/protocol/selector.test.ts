@@ -43,7 +43,7 @@ test.each([
   "constructor=*",
   "classic,env=prod",
 ])("%j is refused, with the names that exist", (selector) =>
-  expect(() => names(selector)).toThrow(/No session of this studio matches .*: use one of web-1, /),
+  expect(() => names(selector)).toThrow(/No machine of this studio matches .*: use one of web-1, /),
 );
 
 test("selectors that are joined reach what either does, and one that is absent stands for all", () => {
@@ -67,13 +67,13 @@ test("globs agree with regular expressions", () => {
   const agrees = fc.property(text("ab*?"), text("ab"), (glob, name) => {
     const select = () => names(glob, [session(name)]);
     if (new RegExp(`^${glob.replaceAll("*", ".*").replaceAll("?", ".")}$`).test(name)) expect(select()).toEqual([name]);
-    else expect(select).toThrow("No session");
+    else expect(select).toThrow("No machine");
   });
   fc.assert(agrees, { seed: 1, numRuns: 2000 });
 });
 
 test("many stars do not backtrack", () => {
-  expect(() => names(`${"a*".repeat(60)}b`, [session("a".repeat(200))])).toThrow("No session");
+  expect(() => names(`${"a*".repeat(60)}b`, [session("a".repeat(200))])).toThrow("No machine");
 });
 
 const states = ["online", "offline", "paused", "revoked"].map((state): any => ({

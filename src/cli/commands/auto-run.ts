@@ -35,6 +35,10 @@ const EXIT_CODES = { request: 0, failure: 1, upgrade: 75 };
 export function sessionOf(given: string | undefined, commandName = "auto run"): string {
   if (!given)
     throw new SetupError(`Name the session: "koksmat ${commandName} <sessionId> [rooturl]", or set KOKSMAT_SESSION.`);
+  if (/^https?:\/\//i.test(given))
+    throw new SetupError(
+      `The machine's name comes before the studio's URL: "koksmat ${commandName} build-1 ${given}".`,
+    );
   if (given.length > MAX_ID_LENGTH || given === "." || given === "..") {
     throw new SetupError(
       `No URL can carry that session id: use at most ${MAX_ID_LENGTH} characters, and not "." or "..".`,

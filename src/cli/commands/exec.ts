@@ -16,7 +16,7 @@ import { RemoteCommand } from "../remote/run-commands.ts";
 
 export const command = defineCommand({
   usage: "<sessions> -- <command…>",
-  maxArgs: Number.POSITIVE_INFINITY,
+  maxArgs: 1,
   options: { ...execOptions, ...dispatchOptions, ...onlineOptions, ...waitOptions, ...jsonOptions, ...operatorOptions },
   examples: [
     ["koksmat exec build-1 -- git status", "One command on one machine"],
@@ -28,9 +28,8 @@ export const command = defineCommand({
     ["koksmat exec db-1 --raw -- pg_dump app > app.sql", "The exact bytes: not masked, and not stored"],
     ["koksmat exec build-1 -t -- top", "With a terminal"],
   ],
-  async run({ options, args, rest: [program, ...programArgs] }) {
-    const [selector] = args;
-    if (selector === undefined || args.length > 1 || !program) {
+  async run({ options, args: [selector], rest: [program, ...programArgs] }) {
+    if (selector === undefined || !program) {
       throw new SetupError('Name the machines, then "--", then the command: koksmat exec build-1 -- git status.');
     }
     if (options.stdin && options.noStdin) throw new SetupError("--stdin and -n contradict each other: keep one.");

@@ -6,7 +6,7 @@ import { runTaskCommand } from "../task/run.ts";
 
 export const command = defineCommand({
   usage: "-- <command…>",
-  maxArgs: Number.POSITIVE_INFINITY,
+  maxArgs: 0,
   options: { ...fixOptions, ...taskCommandOptions },
   examples: [
     ["koksmat fix --model ollama/qwen2.5-coder -- npm test", "Review each patch before it is applied"],
@@ -14,8 +14,8 @@ export const command = defineCommand({
     ["koksmat fix --fixer 'ruff format .' -- ruff format --check .", "Try a formatter first, with no model"],
     ["koksmat fix --session build-1 --file task.json", "On an agent, with the task from a file"],
   ],
-  async run({ options, args, rest, typed }) {
-    if (args.length > 0 || (rest.length === 0 && options.file === undefined)) {
+  async run({ options, rest, typed }) {
+    if (rest.length === 0 && options.file === undefined) {
       throw new SetupError('Give "--" and then the command, as in koksmat fix -- npm test, or a task with --file.');
     }
     if (rest.length === 0 && options.workingDir !== undefined) {

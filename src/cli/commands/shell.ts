@@ -7,15 +7,15 @@ import { runTerminal } from "../terminal/session.ts";
 
 export const command = defineCommand({
   usage: "<session> [-- <command…>]",
-  maxArgs: Number.POSITIVE_INFINITY,
+  maxArgs: 1,
   options: { ...shellOptions, cwd: execOptions.cwd, env: execOptions.env, ...waitOptions, ...operatorOptions },
   examples: [
     ["koksmat shell web-1", "A shell on the machine. Enter, ~ and . leave it"],
     ["koksmat shell web-1 --name deploy", "One that lasts when you leave; the same line attaches again"],
     ["koksmat shell web-1 -- top", "That command, in place of a shell"],
   ],
-  async run({ options, args: [selector, ...more], rest: [program, ...args] }) {
-    if (selector === undefined || more.length > 0 || program === "")
+  async run({ options, args: [selector], rest: [program, ...args] }) {
+    if (selector === undefined || program === "")
       throw new SetupError('Name one machine, and put any command after "--": koksmat shell web-1 -- top.');
     const { name, cwd, env, idleTimeout } = options;
     const [issue] = shellSchema.shape.name.safeParse(name).error?.issues ?? [];
