@@ -7,6 +7,8 @@ export interface LocalStudio {
   url: string;
   /** An operator's token. */
   token: string;
+  /** What vouches for its certificate, where no public authority does. */
+  caFile?: string;
 }
 
 export function localStudioFile(dataDir: string): string {

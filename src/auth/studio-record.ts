@@ -6,6 +6,7 @@ import { SetupError } from "../protocol/errors.ts";
 import { writePrivateFile } from "../system/files/atomic-file.ts";
 import { configDir } from "../system/files/folders.ts";
 import { readTextFile } from "../system/files/text-file.ts";
+import type { NetworkOptions } from "../system/network/certificates.ts";
 import { fieldsIn, type Token } from "./token.ts";
 
 const FORMAT_VERSION = 1;
@@ -46,6 +47,8 @@ export interface Remembered {
   signIn?: SignIn;
   /** From `koksmat login <link>`. */
   invited?: Token;
+  /** The certificate files with which `koksmat login` got through. */
+  network?: NetworkOptions;
 }
 
 /** Two URLs name one studio when this is the same. */

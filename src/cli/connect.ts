@@ -1,5 +1,6 @@
 import type { Dispatcher } from "undici";
 import { invitingStudio } from "../auth/invited.ts";
+import { knownCertificates } from "../auth/known-certificates.ts";
 import { localStudioFile, readLocalStudio } from "../auth/local-studio.ts";
 import { studioKey } from "../auth/studio-record.ts";
 import { TokenKeeper } from "../auth/token-keeper.ts";
@@ -23,7 +24,10 @@ export async function connect(request: ConnectRequest): Promise<Connection> {
   const url = await studioUrlOf(request);
   const proxyPassword = proxyFor(url)?.url.password;
   if (proxyPassword) request.secrets?.add(proxyPassword);
-  const dispatcher = await createDispatcher(request.options);
+  const { options, role } = request;
+  const dispatcher = await createDispatcher(
+    role === "operator" ? knownCertificates(url, options, options.dataDir ?? defaultDataDir) : options,
+  );
   const tokens = await startTokens(request, url, dispatcher);
   return { http: new StudioHttp(url, tokens, dispatcher), tokens };
 }
@@ -36,7 +40,7 @@ export async function studioUrlOf({ options, rootUrl, role }: ConnectRequest): P
   const found = local
     ? parseStudioUrl(local.url, `"url" in ${localStudioFile(dataDir)}`)
     : role === "operator" && invitingStudio();
-  if (!found) throw new SetupError(NO_STUDIO);
+  if (!found) throw new SetupError(NO_STUDIO[role]);
   // A token that was set for some other studio must not go to this one for want of a URL.
   const [source] = sourcesNamedIn(options);
   if (source) {

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Dispatcher } from "undici";
+import { certificatesIn } from "../auth/known-certificates.ts";
 import { SignedIn } from "../auth/signed-in.ts";
 import { type SignIn, type SourceChoice, StudioRecord } from "../auth/studio-record.ts";
 import type { TokenSource } from "../auth/token.ts";
@@ -20,7 +21,7 @@ async function required(question: string, otherwise: string): Promise<string> {
 export async function login(record: StudioRecord, options: LoginSettings): Promise<{ renewable: boolean }> {
   const stored = record.read().signIn;
   const last = (options.issuer ?? stored?.issuer) === stored?.issuer ? stored : undefined;
-  const lacking = "A sign-in needs --issuer and --client-id: ask whoever runs the studio for them.";
+  const lacking = "A sign-in needs an invitation's link, or --issuer and --client-id: ask whoever runs the studio.";
   const issuer = options.issuer ?? last?.issuer ?? (await required("The OpenID issuer's URL:", lacking));
   const clientId = options.clientId ?? last?.clientId ?? (await required("The client id:", lacking));
   const { signInAtIssuer } = await import("../auth/login.ts");
@@ -38,7 +39,7 @@ export async function login(record: StudioRecord, options: LoginSettings): Promi
       if (!code) openBrowser(address);
     },
   });
-  await record.update({ signIn, choice: undefined, invited: undefined });
+  await record.update({ signIn, choice: undefined, invited: undefined, network: certificatesIn(options) });
   return { renewable: signIn.refreshToken !== undefined };
 }
 

@@ -45,6 +45,8 @@ export function studioSettingsOf(options: StudioValues): StudioSettings {
     checkVariables();
   }
   if (!tlsCert !== !tlsKey) throw new SetupError("--tls-cert and --tls-key go together: give both.");
+  if (tlsCert && options.publicUrl?.startsWith("http:"))
+    throw new SetupError("With --tls-cert the studio speaks only https: start --public-url with https://.");
   return {
     ...options,
     tls:

@@ -7,8 +7,12 @@ import { isLoopback, secureUrl } from "../protocol/url.ts";
 import { readTextFile } from "../system/files/text-file.ts";
 import { canAsk, confirm } from "./prompt.ts";
 
-export const NO_STUDIO =
-  'No studio is named: give its URL as --studio-url or STUDIO_URL, or start one here with "koksmat studio".';
+export const NO_STUDIO = {
+  operator:
+    'No studio is named, and none runs here: start one with "koksmat studio", sign in with "koksmat login <link>", or give a URL as --studio-url or STUDIO_URL.',
+  agent:
+    'No studio is named: give its URL after the machine\'s name or as STUDIO_URL, or the file from "koksmat studio enroll" as --config.',
+};
 
 export function parseStudioUrl(text: string, what: string): URL {
   const url = secureUrl(text, what);

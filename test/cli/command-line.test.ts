@@ -65,6 +65,13 @@ test.each([
   [["exec", "a", "--", "ls"], /--studio-url or STUDIO_URL/],
   [["studio", "enrol", "a"], /did you mean "koksmat studio enroll"/],
   [["exec", "a", "ls", "-la"], /put "--" before the command/],
+  [["exec", "a", "git", "log", "--oneline"], /"git" is one too many: put "--" before the command/],
+  [["exec", "a", "df", "-h"], /put "--" before the command/],
+  [["fix", "node", "--version"], /put "--" before the command/],
+  [["exec", "a", "b", "--", "ls"], /"b" is one too many: join machines with commas and quote a glob/],
+  [["auto", "run", "https://studio.example"], /name comes before the studio's URL/],
+  [["auto", "run", "build-1.env"], /"koksmat studio enroll" as --config/],
+  [["machines"], /koksmat login <link>/],
   [["auto", "rum"], /koksmat auto run/],
 ])("%j exits 2 with one message", async (args, message) => {
   const { exitCode, stdout, stderr } = await newUser().koksmat(args);
@@ -73,6 +80,11 @@ test.each([
     stdout: "",
     lines: [expect.stringMatching(message)],
   });
+});
+
+test("a guess at a command is told the real one, where no other koksmat takes it", async () => {
+  const { exitCode, stderr } = await newUser({ PATH: "" }).koksmat(["sync", "app", "a:app"]);
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining('did you mean "koksmat cp --sync"?')]);
 });
 
 test("--help shows examples", async () => {

@@ -1,4 +1,5 @@
 import { setInvitingStudio } from "../../auth/invited.ts";
+import { knownCertificates } from "../../auth/known-certificates.ts";
 import { readLocalStudio } from "../../auth/local-studio.ts";
 import { postToStudio } from "../../auth/studio-post.ts";
 import { StudioRecord } from "../../auth/studio-record.ts";
@@ -13,9 +14,10 @@ import { connectionOptions, loginOptions, networkOptions } from "../options/conn
 import type { Values } from "../options/option.ts";
 import { say } from "../output.ts";
 import { login } from "../sign-in.ts";
-import { findStudioUrl, NO_STUDIO, parseStudioUrl } from "../studio-url.ts";
+import { findStudioUrl, parseStudioUrl } from "../studio-url.ts";
 
 const { studioUrl, issuer, clientId, scope } = connectionOptions;
+const NO_LINK = 'No studio is named: give its URL, or the link that "koksmat studio invite" has printed for you.';
 
 async function loginByLink(
   link: string,
@@ -25,13 +27,15 @@ async function loginByLink(
   const studio = parseStudioUrl(address, "the link");
   const record = new StudioRecord(studio);
   const post = { studio, path: apiRoutes.login, body: { secret }, answer: loginSchema };
+  const network = knownCertificates(studio, options, defaultDataDir);
   // The link works once, so it is only used when its token has a place to go.
   const { identity, expires_at } = await record.locked(async (_, save) => {
-    const answer = await postToStudio(await createDispatcher(options), post);
+    const answer = await postToStudio(await createDispatcher(network), post);
     await save({
       invited: { value: answer.token, expiresAt: answer.expires_at },
       signIn: undefined,
       choice: undefined,
+      network,
     });
     return answer;
   });
@@ -60,10 +64,10 @@ export const command = defineCommand({
   async run({ options, args }) {
     if (args[0]?.includes(LINK_MARK)) return loginByLink(args[0], options);
     const url = await findStudioUrl(args[0], options.studioUrl);
-    if (!url) throw new SetupError(NO_STUDIO);
+    if (!url) throw new SetupError(NO_LINK);
     const record = new StudioRecord(url);
     const flow = (["browser", "device"] as const).find((it) => options[it]);
-    const { renewable } = await login(record, { ...options, flow });
+    const { renewable } = await login(record, { ...options, ...knownCertificates(url, options, defaultDataDir), flow });
     const caveat = renewable ? "" : " The issuer gave no refresh token, so this lasts only until the token expires.";
     process.stdout.write(`Signed in to ${record.studio}.${caveat}\n`);
     return 0;

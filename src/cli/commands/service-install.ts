@@ -58,7 +58,7 @@ export const command = defineCommand({
     const manager = serviceManager();
     const session = sessionOf(sessionId ?? options.sessionId.value, "service install");
     const url = await findStudioUrl(rootUrl, options.studioUrl.value);
-    if (!url) throw new SetupError(NO_STUDIO);
+    if (!url) throw new SetupError(NO_STUDIO.agent);
     const azureCli = options.azureCli.value;
     const asked = { scope: options.scope.value, allowManagementToken: options.allowManagementToken.value };
     const scope = azureCli ? await azureScopeFor(asked, url) : undefined;

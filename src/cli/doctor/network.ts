@@ -51,6 +51,9 @@ export async function checkNetwork(
     if (url.protocol === "https:" && systemCodeOf(error) === "UND_ERR_SOCKET") {
       return stop("tls", `${url.host} hung up once connected: give --client-cert and --client-key that it accepts.`);
     }
+    if (!proxy && systemCodeOf(error) === "UND_ERR_SOCKET") {
+      return stop("studio", `${url.host} hung up on plain http: if it has a certificate, start the URL with https://.`);
+    }
     if (!proxy) return stop("studio", `${url.origin} cannot be reached ${why}.`);
     return stop("proxy", `The proxy ${proxy.url.host}, from ${proxy.variable}, gave no way to ${url.host} ${why}.`);
   }
