@@ -7,7 +7,7 @@ import { OAuthError, quoted } from "./token-endpoint.ts";
 
 const PATH = "/callback";
 /** Issuers ignore the port of a loopback address (RFC 8252). Entra ID's portal takes plain http for this name alone. */
-export const REGISTERED_REDIRECT = `http://localhost${PATH}`;
+const REGISTERED_REDIRECT = `http://localhost${PATH}`;
 const WAIT_MINUTES = 10;
 
 /** A sign-in in a browser of this machine, which comes back to a port on loopback. `show` gets the address to open. */

@@ -5,7 +5,7 @@ const ADDRESS = /^(https?:\/\/[^/]+)\/([^/]+)(?:\/v2\.0)?\/?$/;
 /** The issuer of `common` and `organizations` has this where a tenant's id would be. */
 export const ANY_TENANT = "{tenantid}";
 
-export const isGuid = (text: string): boolean => GUID.test(text);
+const isGuid = (text: string): boolean => GUID.test(text);
 
 /** The tenant's id in `https://sts.windows.net/<id>/` or `https://login.microsoftonline.com/<id>/v2.0`. */
 export function tenantOf(issuer: string): string | undefined {

@@ -16,8 +16,6 @@ import type { operatorOptions } from "./options/operator.ts";
 import type { Values } from "./options/option.ts";
 import { say } from "./output.ts";
 
-export { say };
-
 /** The one way in which a command sends actions, so that all of them are signed. */
 export async function withClient<T>(
   options: Values<typeof operatorOptions>,

@@ -7,10 +7,10 @@ import { messageOf, SetupError, systemCodeOf } from "../../protocol/errors.ts";
 import { MAX_TIMEOUT_SECONDS } from "../../protocol/limits.ts";
 import { bridge } from "../../system/network/bridge.ts";
 import { defineCommand } from "../command.ts";
-import { findLiveMachine, say, withClient } from "../operator.ts";
+import { findLiveMachine, withClient } from "../operator.ts";
 import { jsonOptions } from "../options/common.ts";
 import { operatorOptions, waitOptions } from "../options/operator.ts";
-import { OWN_FAILURE } from "../output.ts";
+import { OWN_FAILURE, say } from "../output.ts";
 import { Interruption } from "../remote/interruption.ts";
 
 /** After this, a stop no longer waits for the line and cancels the run. */

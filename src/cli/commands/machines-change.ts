@@ -4,10 +4,11 @@ import { SetupError, StudioError } from "../../protocol/errors.ts";
 import { isNamedIn, matchSessions } from "../../protocol/selector.ts";
 import { printable } from "../../system/printable.ts";
 import { type Command, defineCommand } from "../command.ts";
-import { say, withClient } from "../operator.ts";
+import { withClient } from "../operator.ts";
 import { jsonOptions } from "../options/common.ts";
 import { connectionOptions } from "../options/connection.ts";
 import { dataDirOptions } from "../options/studio.ts";
+import { say } from "../output.ts";
 
 interface Change {
   examples: Command["examples"];

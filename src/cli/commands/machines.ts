@@ -1,11 +1,12 @@
 import type { Session } from "../../protocol/api.ts";
 import { labelsOf, matchSessions, takesWork } from "../../protocol/selector.ts";
 import { defineCommand } from "../command.ts";
-import { say, withClient } from "../operator.ts";
+import { withClient } from "../operator.ts";
 import { jsonOptions } from "../options/common.ts";
 import { connectionOptions } from "../options/connection.ts";
 import { onlineOptions } from "../options/operator.ts";
 import { dataDirOptions } from "../options/studio.ts";
+import { say } from "../output.ts";
 import { table } from "../table.ts";
 
 const HEADING = ["MACHINE", "STATE", "RUNNING", "LOAD", "VERSION", "LABELS"];

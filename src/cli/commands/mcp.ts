@@ -1,7 +1,8 @@
 import { serveTools } from "../../mcp/server.ts";
 import { defineCommand } from "../command.ts";
-import { say, withClient } from "../operator.ts";
+import { withClient } from "../operator.ts";
 import { operatorOptions } from "../options/operator.ts";
+import { say } from "../output.ts";
 import { onStopSignals } from "../signals.ts";
 
 export const command = defineCommand({

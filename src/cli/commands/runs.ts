@@ -2,10 +2,11 @@ import { listRuns } from "../../client/history.ts";
 import type { ActionRecord } from "../../protocol/api.ts";
 import { matchSessions } from "../../protocol/selector.ts";
 import { defineCommand } from "../command.ts";
-import { say, withClient } from "../operator.ts";
+import { withClient } from "../operator.ts";
 import { jsonOptions } from "../options/common.ts";
 import { operatorOptions } from "../options/operator.ts";
 import { runsOptions } from "../options/runs.ts";
+import { say } from "../output.ts";
 import { table } from "../table.ts";
 
 const [LINES, JSON_ITEMS] = [30, 1000];

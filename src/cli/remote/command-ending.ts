@@ -6,8 +6,8 @@ import { describe, printJson, printSummary, sayAlterations, truncated } from "./
 /** What the shell behind ssh answers for a program that it cannot start. */
 const NOT_STARTED = 127;
 
-export function ownExitCodeOf(run: PrintedRun): number {
-  const { type, code, exit_code } = run.ending ?? {};
+export function ownExitCodeOf({ ending }: Pick<PrintedRun, "ending">): number {
+  const { type, code, exit_code } = ending ?? {};
   if (type === "done") return 0;
   if (code === "spawn_failed") return NOT_STARTED;
   // Windows has exit codes above 255, and a multiple of 256 would read as success here.

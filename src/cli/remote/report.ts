@@ -1,6 +1,6 @@
 import type { Ending } from "../../client/run.ts";
 import { MiB } from "../../protocol/limits.ts";
-import { say } from "../operator.ts";
+import { say } from "../output.ts";
 import type { PrintedRun } from "./printed-run.ts";
 import { Collector, MAX_JSON_OUTPUT_BYTES, PrefixPrinter, type Printer } from "./printers.ts";
 
@@ -20,7 +20,7 @@ export function truncated({ printer }: PrintedRun): boolean {
 }
 
 /** What we printed is not what the action wrote, in a way that its reader could miss. */
-export function isDamaged(run: PrintedRun): boolean {
+function isDamaged(run: PrintedRun): boolean {
   return run.ending?.redacted_binary === true || truncated(run);
 }
 

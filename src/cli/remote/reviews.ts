@@ -2,7 +2,7 @@ import type { Client } from "../../client/client.ts";
 import type { RunKey } from "../../protocol/api.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Review } from "../../protocol/reply.ts";
-import { say } from "../operator.ts";
+import { say } from "../output.ts";
 import { canAsk } from "../prompt.ts";
 import type { PrintedRun } from "./printed-run.ts";
 

@@ -3,7 +3,7 @@ import { dirname, extname } from "node:path";
 import type { TranscriptFormat } from "../../protocol/actions/transcript.ts";
 import { messageOf, SetupError } from "../../protocol/errors.ts";
 import { writePrivateFile } from "../../system/files/atomic-file.ts";
-import { say } from "../operator.ts";
+import { say } from "../output.ts";
 import type { Finished } from "./runner.ts";
 
 const FORMATS: Record<string, TranscriptFormat> = {

@@ -5,12 +5,12 @@ import { RemoteTerminal, type TerminalEnd, type TerminalOptions } from "../../cl
 import type { RunKey } from "../../protocol/api.ts";
 import { MiB } from "../../protocol/limits.ts";
 import { exitCodeOfWrite, OWN_FAILURE, say } from "../output.ts";
+import { ownExitCodeOf } from "../remote/command-ending.ts";
 import { EscapeKeys } from "./escape.ts";
 import { LocalTerminal } from "./local.ts";
 
 /** Keys are read this far ahead of a program that takes none, so that Enter ~ . is still seen behind a paste. */
 const READ_AHEAD_BYTES = 16 * MiB;
-const NOT_STARTED = 127;
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
 export type TerminalRequest = Omit<TerminalOptions, "onOutput" | "onReady" | "cols" | "rows"> & {
@@ -37,10 +37,9 @@ function passKeys(remote: RemoteTerminal, leave: () => void): void {
 
 function report(end: TerminalEnd, run: RunKey, name: string | undefined): number {
   if (end.reason === "ended") {
-    const { type, code, exit_code = 0, signal, error_message = "The terminal failed." } = end.ending;
-    if (type === "done") return 0;
-    if (code !== "exit_nonzero" || signal) say(error_message);
-    return code === "spawn_failed" ? NOT_STARTED : (code === "exit_nonzero" && exit_code & 0xff) || OWN_FAILURE;
+    const { type, code, signal, error_message = "The terminal failed." } = end.ending;
+    if (type !== "done" && (code !== "exit_nonzero" || signal)) say(error_message);
+    return ownExitCodeOf(end);
   }
   if (end.reason === "replaced") say(`The terminal ${name} was taken over by another of your clients.`);
   else if (name === undefined)
