@@ -172,6 +172,6 @@ test("with no terminal here it still gives the program one, and a mistake is a s
     stderr: expect.stringContaining("was not found"),
   });
   expect(await studio.user.koksmat(["exec", "a", "-t", "--raw", "--", "tty"])).toMatchObject({ exitCode: 2 });
-  expect(await shell("a", "top")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('after "--"') });
+  expect(await shell("a", "top")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('put "--" before') });
   expect(await shell("a", "--name", "a b")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("letters") });
 });

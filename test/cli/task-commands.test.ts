@@ -70,7 +70,7 @@ test.each([
   [["fix", "--yes", "--", "node"], { KOKSMAT_MODEL: "", KOKSMAT_MODEL_URL: "" }, "No model is configured"],
   [["fix", "--", "node"], { KOKSMAT_YES: "true" }, "pass --yes"],
   [["code", "a goal"], {}, "pass --yes"],
-  [["fix", "--yes", "npm", "test"], {}, 'Give "--"'],
+  [["fix", "--yes", "npm", "test"], {}, 'put "--" before'],
   [["code", "--yes"], {}, "Give a goal"],
   [["code", "--yes", "--report", "r.docx", "a"], {}, ".md, .html or .pdf"],
   [["code", "--yes", "--report", "none/r.md", "a"], {}, "create it"],
