@@ -13,11 +13,14 @@ const QUIET = [
   "--disable-sync",
 ];
 
+export const launchChromium = (...args: string[]) =>
+  chromium.launch({ executablePath: which.sync("chromium"), args: [...QUIET, ...args] });
+
 /** Call it within a `describe`: one Chromium for the suite, and a profile of its own for each page. */
 export function useBrowser() {
   let browser: Browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: which.sync("chromium"), args: QUIET });
+    browser = await launchChromium();
   });
   afterAll(() => browser?.close());
 
