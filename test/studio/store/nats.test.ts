@@ -1,6 +1,7 @@
 import { cpSync, rmSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { MiB } from "../../../src/protocol/limits.ts";
+import { append } from "../../../src/studio/queue/append.ts";
 import { Followers } from "../../../src/studio/queue/follow.ts";
 import { applyRetention } from "../../../src/studio/queue/retention.ts";
 import { natsAddress } from "../../../src/studio/store/nats/address.ts";
@@ -132,6 +133,23 @@ describe.skipIf(missing("nats-server"))("the NATS store", () => {
     }
     await peer.removeAction(action);
     expect((await nats.info("KOKSMAT_DATA")).state.messages).toBe(0);
+  });
+
+  test("a reader of long output has each blob fetched once", async () => {
+    const store = await (await startNats()).open();
+    const printed = Array.from({ length: 100 }, (_, n) => Buffer.alloc(60_000, n));
+    const replies = printed.map((payload) => ({ header: { type: "append" as const }, payload }));
+    const begun = await addAction(store, "a", "x");
+    const action = (await store.updateAction(begun, (it) => append(it, replies).change)) as StoredAction;
+    const fetched = vi.spyOn(Blobs.prototype, "read");
+    onTestFinished(() => fetched.mockRestore());
+
+    const read: Uint8Array[] = [];
+    while (read.length < action.replies)
+      read.push(...(await store.replies(action, read.length, MiB)).map(({ payload }) => payload));
+    expect(Buffer.concat(read).equals(Buffer.concat(printed))).toBe(true);
+    const blobs = fetched.mock.calls.map(([, blob]) => `${blob}`);
+    expect(blobs).toEqual([...new Set(blobs)]);
   });
 
   test("chunks that no action owns are swept once they are old, and are never another action's", async () => {

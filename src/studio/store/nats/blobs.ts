@@ -54,7 +54,9 @@ export class Blobs {
       chunks[index] = await this.chunk(owner, seq);
     };
     await forEachAsync(blob, readChunk, WIDTH);
-    return chunks.every((chunk) => chunk !== undefined) ? Buffer.concat(chunks) : undefined;
+    if (!chunks.every((chunk) => chunk !== undefined)) return undefined;
+    const only = chunks.length === 1 && chunks[0];
+    return only ? Buffer.from(only.buffer, only.byteOffset, only.length) : Buffer.concat(chunks);
   }
 
   /** What a failure leaves behind, `sweep` finds later. */

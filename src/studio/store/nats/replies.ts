@@ -63,6 +63,8 @@ export class Replies {
       if (extent.first >= end) break;
       if (extent.level > 0) continue;
       wanted += extent.bytes;
+      // A blob of which only the start fits would be fetched again by the next read.
+      if (leaves.length > 0 && wanted > maxBytes) break;
       if (leaves.push(extent) === MAX_BLOBS_PER_READ || wanted > maxBytes) break;
     }
     const replies: StoredReply[] = [];
