@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { Client } from "../client/client.ts";
 import { whyNotLive } from "../client/run.ts";
@@ -34,7 +33,6 @@ export async function withClient<T>(
       newSeal: sign && newSeal,
       notify: say,
       fieldNames: fieldNamesOf(options),
-      sha256: () => createHash("sha256"),
     });
     return await use(client);
   } catch (error) {

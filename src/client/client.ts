@@ -41,8 +41,6 @@ export interface ClientOptions extends ConnectionOptions {
   newSeal?(): Seal;
   /** What its user calls the fields that the message of a failed run may name. */
   fieldNames?: FieldNames;
-  /** A faster SHA-256 than the one in JavaScript. */
-  sha256?(): { update(bytes: Uint8Array): unknown; digest(): Uint8Array };
 }
 
 /** An action of the catalogue, with its fields checked, or JSON from elsewhere, which the agent checks. */

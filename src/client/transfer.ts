@@ -23,6 +23,8 @@ import { CopyRun, type Remote } from "./copy-run.ts";
 
 export type { Remote };
 
+const READ_AHEAD = 16;
+
 /** What a folder holds: names joined by "/", each with its bytes, or with none for a folder. Parents are implied. */
 export type Tree = ReadonlyMap<string, Blob | undefined>;
 
@@ -33,9 +35,9 @@ export interface Sink {
   skip?(path: string, reason: string): void;
 }
 
-function hashOf({ client }: Remote): NewHash {
-  return client.options.sha256 ?? (() => sha256.create());
-}
+/** Browsers have no hash that takes a stream, and the one in JavaScript is many times slower than Node's. */
+const newHash: NewHash = () =>
+  globalThis.process?.getBuiltinModule?.("node:crypto").createHash("sha256") ?? sha256.create();
 
 /** The entries of a remote `list`, a page at a time. They are checked, since the other machine may be hostile. */
 export async function* listRemote(
@@ -68,16 +70,39 @@ function entriesOf(content: Blob | Tree): [string, Blob | undefined][] {
   return [...all].sort(([a], [b]) => comparePaths(a, b));
 }
 
-async function sendFile(writer: RecordWriter, path: string, file: Blob, newHash: NewHash): Promise<void> {
-  const { size } = file;
+function* slicesOf(file: Blob): Generator<Blob> {
+  // A slice of its own would cost a browser one more exchange with the process that holds the file.
+  if (file.size <= MiB) yield file;
+  else for (let offset = 0; offset < file.size; offset += MiB) yield file.slice(offset, offset + MiB);
+}
+
+/** The slices of all the files, in order. The next ones are read meanwhile, since a browser takes a millisecond for each. */
+async function* readAhead(files: Blob[]): AsyncGenerator<Uint8Array, void> {
+  const reading: Promise<ArrayBuffer>[] = [];
+  for (const file of files) {
+    for (const slice of slicesOf(file)) {
+      const bytes = slice.arrayBuffer();
+      // Its failure is thrown in its turn, if that comes.
+      bytes.catch(() => {});
+      if (reading.push(bytes) > READ_AHEAD) yield new Uint8Array(await (reading.shift() as Promise<ArrayBuffer>));
+    }
+  }
+  for (const bytes of reading) yield new Uint8Array(await bytes);
+}
+
+async function sendFile(
+  writer: RecordWriter,
+  path: string,
+  size: number,
+  slices: AsyncIterator<Uint8Array, void>,
+): Promise<void> {
   const record = { type: "file", path, mode: 0o644, modified: 0, size } as const;
-  const read = async (offset: number): Promise<Uint8Array> =>
-    new Uint8Array(await file.slice(offset, offset + MiB).arrayBuffer());
-  if (size <= INLINE_BYTES) return writer.add({ ...record, via: "inline", length: size }, await read(0));
+  const read = async (): Promise<Uint8Array> => (await slices.next()).value as Uint8Array;
+  if (size <= INLINE_BYTES) return writer.add({ ...record, via: "inline", length: size }, await read());
   await writer.add({ ...record, via: "stream" });
   const hash = newHash();
   for (let offset = 0; offset < size; offset += MiB) {
-    const bytes = await read(offset);
+    const bytes = await read();
     hash.update(bytes);
     await writer.data(bytes);
   }
@@ -90,10 +115,11 @@ export function upload(remote: Remote, to: string, content: Blob | Tree, { force
   const run = new CopyRun(remote, { action: "push", to, force });
   const observe: Observer = (_, bytes) => bytes > 0 && remote.onMoved?.(bytes);
   return run.push(async () => {
-    const writer = new RecordWriter(run.channel, hashOf(remote), observe);
+    const writer = new RecordWriter(run.channel, newHash, observe);
+    const slices = readAhead(entries.flatMap(([, file]) => file ?? []));
     const totals = { files: 0, bytes: 0 };
     for (const [path, file] of entries) {
-      if (file) await sendFile(writer, path, file, hashOf(remote));
+      if (file) await sendFile(writer, path, file.size, slices);
       else await writer.add({ type: "folder", path, mode: 0o755, modified: 0 });
       totals.files += file ? 1 : 0;
       totals.bytes += file?.size ?? 0;
@@ -106,7 +132,6 @@ export function upload(remote: Remote, to: string, content: Blob | Tree, { force
 /** Hands a file, or a folder and all that it holds, to `sink`. What that got is checked only once this has resolved. */
 export function downloadInto(remote: Remote, path: string, sink: Sink): Promise<void> {
   const run = new CopyRun(remote, { action: "pull", paths: [path] });
-  const newHash = hashOf(remote);
   return run.pull(async () => {
     if (await readNames(run.channel)) throw new ActionError("not_found", `The path ${path} does not exist: check it.`);
     const order = new EntryOrder();

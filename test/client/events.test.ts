@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Client } from "../../src/client/client.ts";
@@ -164,6 +164,13 @@ test.skipIf(missing("sh"))(
     expect(bytes.equals(Buffer.from(await (await download({ client, session: "a" }, "data")).arrayBuffer()))).toBe(
       true,
     );
+    // More slices than are read ahead, among them an empty file and one that ends with a whole slice.
+    const sizes = [0, 2 << 20, 70_000, (1 << 20) + 1, ...Array(30).keys()];
+    const files = new Map(sizes.map((size, n) => [`sub/${n}`, new Blob([bytes.subarray(n, n + size)])]));
+    await upload({ client, session: "a" }, "tree", files);
+    const { stdout } = await client.exec("a", ["sh", "-c", 'cd tree; cat "$@" | sha256sum', "sh", ...files.keys()]);
+    const sent = Buffer.from(await new Blob([...files.values()]).arrayBuffer());
+    expect(stdout).toContain(createHash("sha256").update(sent).digest("hex"));
     expect(() => createClient({ url: "http://studio.example", token: "t" })).toThrow("plain http");
   },
 );
