@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { RunKey } from "../../protocol/api.ts";
+import type { ActionRecord, RunKey } from "../../protocol/api.ts";
 import { useMayReadOutput } from "../api/machines.ts";
-import { hasEnded, useRecord } from "../api/records.ts";
+import { hasEnded } from "../api/records.ts";
 import { count, formatBytes } from "../lib/format.ts";
-import { useOnce, useSeen, useWork } from "../lib/hooks.ts";
+import { type Loaded, useOnce, useSeen, useWork } from "../lib/hooks.ts";
 import { AttachButton } from "../terminal/attach-button.tsx";
 import { Player } from "../terminal/player.tsx";
 import { Button } from "../ui/controls.tsx";
@@ -19,14 +19,15 @@ import { useOutput } from "./use-output.ts";
 
 interface CardProps {
   address: RunKey;
+  watched: Loaded<ActionRecord>;
   compact?: boolean;
   /** The ids of the plan that it is a step of. */
   plan?: string[] | undefined;
   onEnded?: (() => void) | undefined;
 }
 
-export function ActionCard({ address, compact = false, plan, onEnded }: CardProps): JSX.Element {
-  const { value: record, error } = useRecord(address);
+export function ActionCard({ address, watched, compact = false, plan, onEnded }: CardProps): JSX.Element {
+  const { value: record, error } = watched;
   const card = useRef<HTMLElement>(null);
   const frame = useRef<HTMLDivElement>(null);
   const mayRead = useMayReadOutput(record?.action);

@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import type { ActionRecord } from "../../protocol/api.ts";
 import { stepName } from "../lib/format.ts";
 import { actionLink } from "../lib/route.ts";
@@ -23,17 +24,26 @@ function needsOf({ state, dependencies, waiting_for, waiting_for_slot }: ActionR
   return dependencies.length > 0 ? `after ${dependencies.map(stepName).join(", ")}` : "needs nothing";
 }
 
+function Step({ record }: { record: ActionRecord }): JSX.Element {
+  return useMemo(
+    () => (
+      <a class="card step" href={actionLink(record.session, record.id)}>
+        <strong class="mono">{stepName(record.id)}</strong>
+        <Badge {...lookOf(record)} />
+        <span class="muted">{needsOf(record)}</span>
+      </a>
+    ),
+    [record],
+  );
+}
+
 export function PlanGraph({ records }: { records: ActionRecord[] }): JSX.Element {
   return (
     <ol class="plan-graph" aria-label="What waits for what">
       {stagesOf(records).map((stage) => (
         <li>
           {stage.map((record) => (
-            <a key={record.id} class="card step" href={actionLink(record.session, record.id)}>
-              <strong class="mono">{stepName(record.id)}</strong>
-              <Badge {...lookOf(record)} />
-              <span class="muted">{needsOf(record)}</span>
-            </a>
+            <Step key={record.id} record={record} />
           ))}
         </li>
       ))}

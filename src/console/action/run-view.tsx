@@ -6,9 +6,9 @@ import { outcomeOf } from "../../protocol/outcome.ts";
 import type { Rollout } from "../../protocol/schedule.ts";
 import { client } from "../api/client.ts";
 import { acceptsUnsigned, findMachine, useIsOperator } from "../api/machines.ts";
-import { hasEnded, useRecords } from "../api/records.ts";
+import { hasEnded, useRecord, useRecords } from "../api/records.ts";
 import { count } from "../lib/format.ts";
-import { useOnce, useWork } from "../lib/hooks.ts";
+import { type Loaded, useOnce, useWork } from "../lib/hooks.ts";
 import { actionLink, link } from "../lib/route.ts";
 import { REPEATABLE, resume, runAgain } from "../run/again.ts";
 import type { Batch } from "../run/runs.ts";
@@ -18,6 +18,9 @@ import { ActionCard } from "./card.tsx";
 import { Summary } from "./card-header.tsx";
 import { PlanGraph } from "./plan-graph.tsx";
 import { Badge, lookOf } from "./status.tsx";
+
+/** Of more cards than this, the browser lays out only those near the screen. */
+const LONG_LIST = 50;
 
 function Tally({ records }: { records: ActionRecord[] }): JSX.Element {
   const looks = records.map(lookOf);
@@ -31,9 +34,17 @@ function Tally({ records }: { records: ActionRecord[] }): JSX.Element {
   );
 }
 
-/** Each card watches its own record, so news of one must not redraw all the others. */
-function Card({ session, id, plan }: RunKey & { plan?: string[] }): JSX.Element {
-  return useMemo(() => <ActionCard address={{ session, id }} compact={!plan} plan={plan} />, [session, id]);
+/** News of one run must not redraw the cards of all the others. */
+function Card({
+  session,
+  id,
+  watched,
+  plan,
+}: RunKey & { watched: Loaded<ActionRecord>; plan?: string[] }): JSX.Element {
+  return useMemo(
+    () => <ActionCard address={{ session, id }} watched={watched} compact={!plan} plan={plan} />,
+    [session, id, watched],
+  );
 }
 
 /** For each machine, its runs. */
@@ -52,7 +63,8 @@ export function ManyActions({ members, onEnded }: Watched & { members: Members }
   const on = members.map(({ session }) => session);
   const ids = members[0]?.ids ?? [];
   const addresses = members.flatMap(({ session, ids }) => ids.map((id) => ({ session, id })));
-  const records = useRecords(addresses);
+  const watchedOf = useRecords(addresses);
+  const records = addresses.flatMap((address) => watchedOf(address).value ?? []);
   const [wantsFailed, setFailedOnly] = useState(false);
   const work = useWork();
   const operator = useIsOperator();
@@ -87,7 +99,11 @@ export function ManyActions({ members, onEnded }: Watched & { members: Members }
     rollout ? cancelRollout(client, rollout) : Promise.all(open.map(({ session, id }) => client.cancel(session, id)));
 
   return (
-    <section class="stack many" aria-label={isPlan ? "Plan" : "Results"} tabIndex={-1}>
+    <section
+      class={`stack many ${addresses.length > LONG_LIST ? "long" : ""}`}
+      aria-label={isPlan ? "Plan" : "Results"}
+      tabIndex={-1}
+    >
       <header class="row">
         <a class="title mono" href={rollout ? link("action", { rollout }) : actionLink(on, ids)}>
           {isPlan ? `Plan of ${count(ids.length, "step")}` : first && <Summary record={first} />}
@@ -113,16 +129,16 @@ export function ManyActions({ members, onEnded }: Watched & { members: Members }
         members.map(({ session, ids }) => (
           <div key={session} class="stack">
             {on.length > 1 && <h3>{session}</h3>}
-            <PlanGraph records={records.filter((record) => record.session === session)} />
+            <PlanGraph records={ids.flatMap((id) => watchedOf({ session, id }).value ?? [])} />
             {ids.map((id) => (
-              <Card key={id} session={session} id={id} plan={ids} />
+              <Card key={id} session={session} id={id} watched={watchedOf({ session, id })} plan={ids} />
             ))}
           </div>
         ))
       ) : (
         <div class="side-by-side">
           {shown.map(({ session, id }) => (
-            <Card key={session} session={session} id={id} />
+            <Card key={session} session={session} id={id} watched={watchedOf({ session, id })} />
           ))}
         </div>
       )}
@@ -130,8 +146,12 @@ export function ManyActions({ members, onEnded }: Watched & { members: Members }
   );
 }
 
+function OneAction({ session, id, onEnded }: RunKey & Watched): JSX.Element {
+  return <ActionCard address={{ session, id }} watched={useRecord({ session, id })} onEnded={onEnded} />;
+}
+
 export function RunView({ on, ids, onEnded }: Batch & Watched): JSX.Element {
   const [session = "", id = ""] = [on[0], ids[0]];
-  if (on.length * ids.length === 1) return <ActionCard address={{ session, id }} onEnded={onEnded} />;
+  if (on.length * ids.length === 1) return <OneAction session={session} id={id} onEnded={onEnded} />;
   return <ManyActions members={on.map((name) => ({ session: name, ids }))} onEnded={onEnded} />;
 }

@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
 import type { ActionRecord } from "../../protocol/api.ts";
 import { wordedFor } from "../../protocol/wording.ts";
-import { findMachine, isThere, machines } from "../api/machines.ts";
+import { useIsThere, useMachine } from "../api/machines.ts";
 import { stepName } from "../lib/format.ts";
-import { useStore } from "../lib/store.ts";
 import { QUOTED_LABELS } from "../run/labels.ts";
 import { Notice } from "../ui/layout.tsx";
 import { Elapsed, Remaining } from "../ui/waiting.tsx";
@@ -20,7 +19,7 @@ function whyFailed({ id, final, dependencies }: ActionRecord): string | undefine
 }
 
 function Absence({ session }: { session: string }): JSX.Element | null {
-  const { state, last_seen } = findMachine(session) ?? {};
+  const { state, last_seen } = useMachine(session) ?? {};
   if (state !== "offline" || last_seen === undefined) return null;
   return (
     <>
@@ -46,7 +45,7 @@ function ModelWait({ model, since, status, retry_at }: NonNullable<ActionRecord[
 
 /** What a run waits for, or why it failed. */
 export function Situation({ record }: { record: ActionRecord }): JSX.Element | null {
-  useStore(machines);
+  const isThere = useIsThere(record.session);
   const { state, session, submitted_at, cancel_requested_at = submitted_at } = record;
   if (record.cancel_requested) {
     return (
@@ -68,7 +67,7 @@ export function Situation({ record }: { record: ActionRecord }): JSX.Element | n
       </Notice>
     );
   }
-  if (state === "queued" && !isThere(session)) {
+  if (state === "queued" && !isThere) {
     return (
       <Notice tone="warn">
         {session} is not taking work.

@@ -1,24 +1,43 @@
 import type { Identity, Session } from "../../protocol/api.ts";
 import { mayReadOutput } from "../../protocol/catalogue.ts";
 import { takesWork } from "../../protocol/selector.ts";
-import { Store, useStore } from "../lib/store.ts";
+import { Store, usePart, useStore } from "../lib/store.ts";
 import { client, identity } from "./client.ts";
 
 export const machines = new Store<Session[] | undefined>(undefined);
 
+let byName = new Map<string, Session>();
+const alphabet = new Intl.Collator(undefined, { numeric: true });
+
+/** A machine that has not changed keeps its object, so that nothing that shows it is drawn again. */
+function latest(machine: Session): Session {
+  const known = byName.get(machine.session);
+  return known && JSON.stringify(known) === JSON.stringify(machine) ? known : machine;
+}
+
 export async function watchMachines(signal: AbortSignal): Promise<void> {
-  for await (const sessions of client.watchMachines(signal)) {
-    machines.set(sessions.sort((a, b) => a.session.localeCompare(b.session, undefined, { numeric: true })));
+  for await (const reported of client.watchMachines(signal)) {
+    const sessions = reported.map(latest).sort((a, b) => alphabet.compare(a.session, b.session));
+    byName = new Map(sessions.map((machine) => [machine.session, machine]));
+    machines.set(sessions);
   }
 }
 
 export function findMachine(name: string): Session | undefined {
-  return machines.value?.find(({ session }) => session === name);
+  return byName.get(name);
+}
+
+export function useMachine(name: string): Session | undefined {
+  return usePart(machines, () => findMachine(name), [name]);
 }
 
 export function isThere(name: string): boolean {
   const machine = findMachine(name);
   return machine !== undefined && takesWork(machine);
+}
+
+export function useIsThere(name: string): boolean {
+  return usePart(machines, () => isThere(name), [name]);
 }
 
 export function isWindows(name: string): boolean {
@@ -50,6 +69,6 @@ export function acceptsUnsigned(session: Session | undefined): boolean {
 }
 
 export function useCanSend(name: string): boolean {
-  const loaded = useStore(machines) !== undefined;
-  return useIsOperator() && loaded && acceptsUnsigned(findMachine(name));
+  const accepts = usePart(machines, (all) => all !== undefined && acceptsUnsigned(findMachine(name)), [name]);
+  return useIsOperator() && accepts;
 }

@@ -1,6 +1,8 @@
-import { useReducer } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { ActionRecord, RunKey } from "../../protocol/api.ts";
+import { messageOf } from "../../protocol/errors.ts";
 import { type Loaded, useWatched, useWhileVisible } from "../lib/hooks.ts";
+import { useRedraw } from "../lib/store.ts";
 import { client } from "./client.ts";
 
 export function keyOf({ session, id }: RunKey): string {
@@ -15,16 +17,39 @@ export function useRecord({ session, id }: RunKey): Loaded<ActionRecord> {
   return useWatched((signal) => client.watchRun(session, id, signal), [session, id]);
 }
 
-/** The records that are known so far, in the order of `runs`. */
-export function useRecords(runs: RunKey[]): ActionRecord[] {
-  const [known, note] = useReducer<Map<string, ActionRecord>, ActionRecord>(
-    (before, record) => new Map(before).set(keyOf(record), record),
-    new Map(),
-  );
-  async function watch({ session, id }: RunKey, signal: AbortSignal): Promise<void> {
-    for await (const record of client.watchRun(session, id, signal)) note(record);
+/** News of many runs gathers for a millisecond for each of so many, since drawing it takes time for each too. */
+const RUNS_PER_MS = 4;
+const NOTHING_YET: Loaded<ActionRecord> = {};
+
+/** What is known so far of each of `runs`. An entry stays the same object until there is news of its run. */
+export function useRecords(runs: RunKey[]): (run: RunKey) => Loaded<ActionRecord> {
+  const [known] = useState(() => new Map<string, Loaded<ActionRecord>>());
+  const redraw = useRedraw();
+  const isDue = useRef(false);
+
+  function note(run: RunKey, news: Loaded<ActionRecord>): void {
+    known.set(keyOf(run), news);
+    if (isDue.current) return;
+    isDue.current = true;
+    setTimeout(() => {
+      isDue.current = false;
+      redraw();
+    }, runs.length / RUNS_PER_MS);
   }
-  // Each run's own card shows why it cannot be watched.
-  useWhileVisible((signal) => Promise.allSettled(runs.map((run) => watch(run, signal))), [runs.map(keyOf).join()]);
-  return runs.flatMap((run) => known.get(keyOf(run)) ?? []);
+
+  async function watch(run: RunKey, signal: AbortSignal): Promise<void> {
+    const before = (): ActionRecord | undefined => known.get(keyOf(run))?.value;
+    if (before()?.final) return;
+    try {
+      for await (const value of client.watchRun(run.session, run.id, signal)) {
+        // The stream tells each record again whenever it is opened anew.
+        if (JSON.stringify({ value }) !== JSON.stringify(known.get(keyOf(run)))) note(run, { value });
+      }
+    } catch (error) {
+      if (!signal.aborted) note(run, { value: before(), error: messageOf(error) });
+    }
+  }
+
+  useWhileVisible((signal) => Promise.all(runs.map((run) => watch(run, signal))), [runs.map(keyOf).join()]);
+  return (run) => known.get(keyOf(run)) ?? NOTHING_YET;
 }

@@ -4,7 +4,7 @@ import { newId } from "../../client/new-id.ts";
 import type { Remote } from "../../client/transfer.ts";
 import { ActionError, messageOf } from "../../protocol/errors.ts";
 import { client } from "../api/client.ts";
-import { isThere, machines } from "../api/machines.ts";
+import { useIsThere } from "../api/machines.ts";
 import { count, formatBytes } from "../lib/format.ts";
 import { Store, useStore } from "../lib/store.ts";
 import { Button } from "../ui/controls.tsx";
@@ -85,17 +85,17 @@ export function startTransfer(description: Description, move: Move, force = fals
   });
 }
 
-function awaited({ direction, session, stage, size, moved }: Entry): string | undefined {
+function awaited({ direction, session, stage, size, moved }: Entry, isThere: boolean): string | undefined {
   if (stage === "queued") return "Waiting for other transfers";
   if (stage === "stopping") return `Waiting for ${session} to confirm the stop`;
-  if (!isThere(session)) return `Waiting for ${session}, which is offline`;
+  if (!isThere) return `Waiting for ${session}, which is offline`;
   return direction === "upload" && moved === size ? `Waiting for ${session} to put it in place` : undefined;
 }
 
 function Row(entry: Entry): JSX.Element {
   const { direction, session, path, size, moved, stage, ending, stop } = entry;
-  useStore(machines);
-  const waiting = !ending && awaited(entry);
+  const isThere = useIsThere(session);
+  const waiting = !ending && awaited(entry, isThere);
   const amount =
     ending || size === undefined ? formatBytes(size ?? moved) : `${formatBytes(moved)} of ${formatBytes(size)}`;
   return (

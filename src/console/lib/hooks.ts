@@ -2,7 +2,7 @@ import type { RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../protocol/errors.ts";
 import { studioNow } from "./clock.ts";
-import { Store, useStore } from "./store.ts";
+import { Store, useRedraw, useStore } from "./store.ts";
 
 export interface Work {
   busy: boolean;
@@ -69,9 +69,9 @@ export function useWatched<T>(watch: (signal: AbortSignal) => AsyncIterable<T>, 
 
 /** The studio's time. */
 export function useNow(everyMs: number): number {
-  const [, tick] = useState(0);
+  const redraw = useRedraw();
   useEffect(() => {
-    const timer = setInterval(() => tick(Date.now()), everyMs);
+    const timer = setInterval(redraw, everyMs);
     return () => clearInterval(timer);
   }, [everyMs]);
   return studioNow();

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useReducer, useRef } from "preact/hooks";
 
 /** A value that outlives the components that show it. */
 export class Store<T> {
@@ -22,13 +22,26 @@ export class Store<T> {
   }
 }
 
-export function useStore<T>(store: Store<T>): T {
-  const [, show] = useState(store.value);
+export function useRedraw(): () => void {
+  return useReducer<number, void>((count) => count + 1, 0)[1];
+}
+
+/** Draws its component again only when this part of the value has changed. */
+export function usePart<T, Part>(store: Store<T>, partOf: (value: T) => Part, inputs: unknown[] = []): Part {
+  const part = partOf(store.value);
+  const drawn = useRef(part);
+  const redraw = useRedraw();
+  drawn.current = part;
   useLayoutEffect(() => {
-    show(store.value);
-    return store.subscribe(show);
-  }, [store]);
-  return store.value;
+    const compare = (): unknown => partOf(store.value) === drawn.current || redraw();
+    compare();
+    return store.subscribe(compare);
+  }, [store, ...inputs]);
+  return part;
+}
+
+export function useStore<T>(store: Store<T>): T {
+  return usePart(store, (value) => value);
 }
 
 const OWNER = "owner";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Session } from "../../protocol/api.ts";
 import type { Machine } from "../../protocol/extended.ts";
 import { labelsOf, takesWork } from "../../protocol/selector.ts";
@@ -96,6 +96,11 @@ function Cells({ session, usable }: { session: Session; usable: boolean }): JSX.
   );
 }
 
+/** News of one machine, a tick or a key in the filter must not redraw a whole fleet. */
+function KeptCells({ session, usable }: { session: Session; usable: boolean }): JSX.Element {
+  return useMemo(() => <Cells session={session} usable={usable} />, [session, usable]);
+}
+
 export function MachinesPage(): JSX.Element {
   const sessions = useStore(machines);
   const operator = useIsOperator();
@@ -106,7 +111,8 @@ export function MachinesPage(): JSX.Element {
   const work = useWork();
   const shown = sessions?.filter((session) => matches(session, filter)) ?? [];
   const isUsable = (session: Session): boolean => operator && acceptsUnsigned(session) && session.state !== "revoked";
-  const chosen = shown.filter(({ session }) => ticked.includes(session));
+  const ticks = new Set(ticked);
+  const chosen = shown.filter(({ session }) => ticks.has(session));
   const runOn = chosen.filter(isUsable).map(({ session }) => session);
   const online = sessions?.filter(takesWork).length;
   const all = chosen.length > 0 && chosen.length === shown.length;
@@ -154,12 +160,12 @@ export function MachinesPage(): JSX.Element {
                   <input
                     type="checkbox"
                     aria-label={`Select ${session.session}`}
-                    checked={chosen.includes(session)}
+                    checked={ticks.has(session.session)}
                     onChange={() => setTicked(toggled(ticked, session.session))}
                   />
                 </td>
               )}
-              <Cells session={session} usable={isUsable(session)} />
+              <KeptCells session={session} usable={isUsable(session)} />
             </tr>
           ))}
         </Table>

@@ -19,6 +19,7 @@ export function toggled(names: string[], name: string): string[] {
 export function MachinePicker({ sessions, chosen, onChange }: PickerProps): JSX.Element {
   const [selector, setSelector] = useState("");
   const [miss, setMiss] = useState("");
+  const ticks = new Set(chosen);
 
   /** It is resolved as it is typed, so a command goes to the machines that are ticked and to no others. */
   function select(text: string): void {
@@ -44,7 +45,7 @@ export function MachinePicker({ sessions, chosen, onChange }: PickerProps): JSX.
       <fieldset aria-label="Machines">
         {sessions.map(({ session, state }) => (
           <label key={session} class="pick" title={state}>
-            <input type="checkbox" checked={chosen.includes(session)} onChange={() => toggle(session)} />
+            <input type="checkbox" checked={ticks.has(session)} onChange={() => toggle(session)} />
             {session}
             {state !== "online" && <span class="muted">{state}</span>}
           </label>

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { TerminalEnd } from "../../client/terminal.ts";
-import { findMachine, machines } from "../api/machines.ts";
+import { useMachine } from "../api/machines.ts";
 import { actionLink } from "../lib/route.ts";
 import { useStore } from "../lib/store.ts";
 import { Button } from "../ui/controls.tsx";
@@ -53,14 +53,13 @@ export function TerminalPanel({ tab }: { tab: TerminalTab }): JSX.Element {
   const view = viewOf(tab);
   const state = useStore(view.state);
   const frame = useRef<HTMLDivElement>(null);
-  useStore(machines);
   useEffect(() => {
     const unmount = view.mount(frame.current as HTMLElement);
     // Someone who goes through the tabs by keyboard stays among them.
     if (!document.activeElement?.matches("[role=tab]:focus-visible")) view.focus();
     return unmount;
   }, [view]);
-  const isOffline = findMachine(tab.session)?.state === "offline";
+  const isOffline = useMachine(tab.session)?.state === "offline";
 
   return (
     <>
