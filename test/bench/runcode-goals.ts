@@ -86,5 +86,9 @@ export const practice: GoalSet = {
       isRight: is(["main.py", "lib/deep/more.py"]),
     },
     { goal: "Name the dependencies in package.json", isRight: is(["a", "b"]) },
+    { goal: "Find the files that mention sys", isRight: is(["main.py"]) },
+    { goal: "How many Python files are smaller than size bytes?", symbols: { size: 20 }, isRight: is(2) },
+    { goal: "Give the mean age in people.csv", isRight: is(30) },
+    { goal: "How many lines does main.py have?", isRight: is(3) },
   ],
 };

@@ -9,8 +9,9 @@ import type { TaskRun } from "../task-run.ts";
 import { excerptOf } from "../transcript/excerpt.ts";
 import { Effects } from "./effects.ts";
 import { shownPath } from "./folder-shape.ts";
-import { checkPrompt, describeRun, promptFor, type Retry } from "./prompt.ts";
+import { askForCheck, askForResult, describeRun, followUp, promptFor, type Retry } from "./prompt.ts";
 import { resultLimit, runScript, type ScriptRun } from "./run-script.ts";
+import { fenceOf } from "./runtimes/runtime.ts";
 import { scriptIn } from "./script.ts";
 import type { Setup } from "./setup.ts";
 
@@ -75,7 +76,7 @@ export class Attempts {
     ];
     const sections = [
       ...notes.map((note) => note && plain(note)),
-      `## Code\n\n${fenced(code, runtime.toLowerCase())}`,
+      `## Code\n\n${fenced(code, fenceOf(setup.interpreter.runtime))}`,
       value !== null && `## Result\n\n${fenced(excerptOf(json, SHOWN_BYTES), "json")}`,
       output !== "" && `## Output\n\n${fenced(excerptOf(output, SHOWN_BYTES))}`,
       `## Files\n\n${files ? fenced(files) : "No file was changed."}`,
@@ -102,7 +103,7 @@ export class Attempts {
     const { setup, task } = this;
     const { runtime } = setup.interpreter;
     const prompt = promptFor(setup, task.background(), this.wishes, failed);
-    const script = scriptIn(failed?.answer ?? (await task.model.ask(prompt)), runtime);
+    const script = scriptIn(failed?.answer ?? (await task.model.ask(prompt)), runtime, setup.input.symbols);
     if ("problem" in script) {
       await task.log(script.problem);
       return {
@@ -121,7 +122,7 @@ export class Attempts {
       await task.log("The model repeated a script that has failed, and it is not run again.");
       return { code, reason: `${failedBefore}\nYou have sent this script twice. Take another approach.` };
     }
-    task.transcript.block("Code", code, runtime.name.toLowerCase());
+    task.transcript.block("Code", code, fenceOf(runtime));
     this.latest = { code };
     if (await this.isSentBack({ code, warning: setup.warning })) {
       return { code, reason: "The user did not let it run.", revised: true };
@@ -144,11 +145,14 @@ export class Attempts {
     }
     if (!setup.input.autoFix || this.checked) return undefined;
     this.checked = { code, run };
-    const answer = await this.correctionOf(code, checkPrompt(prompt, code, reason, setup));
-    if (!answer) return undefined;
     // Another script would do again what this one has done, such as to append a line or to send a message.
     const hasActed = this.effects.count > changesBefore || setup.input.network;
-    if (!hasActed && !isLast) return { code, reason, answer };
+    const mayRunAgain = !hasActed && !isLast;
+    // A runtime with no wrapper is told to print its answer.
+    const question = value === null && runtime.wrapper && mayRunAgain ? askForResult(setup) : askForCheck(setup);
+    const answer = await this.correctionOf(code, followUp(prompt, code, `${reason}\n\n${question}`, runtime));
+    if (!answer) return undefined;
+    if (mayRunAgain) return { code, reason, answer };
     const next = hasActed
       ? "Another script is not run unattended after one that changed files or could use the network: check what this one did."
       : "No attempt is left: raise maxAttempts.";
@@ -164,7 +168,7 @@ export class Attempts {
     await task.log("Showing the model its result.");
     try {
       const answer = await task.model.ask(prompt);
-      const script = scriptIn(answer, setup.interpreter.runtime);
+      const script = scriptIn(answer, setup.interpreter.runtime, setup.input.symbols);
       const stands = /^\W*OK\b/i.test(answer.text) || ("code" in script && script.code === code);
       if (stands) return undefined;
       if ("code" in script) return answer;

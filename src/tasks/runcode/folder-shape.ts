@@ -12,6 +12,11 @@ const FOLDERS_SHOWN = 20;
 /** Seldom what a goal is about, and large. */
 const NOT_ENTERED = /^(\..*|node_modules|__pycache__|venv)$/;
 
+export interface FolderShape {
+  lines: readonly string[];
+  isWhole: boolean;
+}
+
 function entriesOf(path: string): Dirent[] {
   const entries: Dirent[] = [];
   const folder = opendirSync(path);
@@ -39,7 +44,7 @@ export function shownPath(path: string): string {
  * The paths in a folder, the shallow ones first, as far as a prompt has room. It reads no file, follows no link,
  * and leaves out the `hidden` paths. The work is bounded however large the folder is.
  */
-export function folderShape(top: string, hidden: ReadonlySet<string>): { lines: string[]; isWhole: boolean } {
+export function folderShape(top: string, hidden: ReadonlySet<string>): FolderShape {
   const lines: string[] = [];
   const folders = [""];
   let isWhole = true;

@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { open } from "node:fs/promises";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { KiB, MAX_RESULT_BYTES } from "../../protocol/limits.ts";
 import { quotesOf } from "../../system/secrets/secret-quotes.ts";
 import type { TaskRun } from "../task-run.ts";
@@ -23,7 +24,7 @@ export interface ScriptRun {
   /** The result was above `resultLimit`, and `value` is null. */
   tooLarge: boolean;
   output: string;
-  /** Says which secret files the sandbox kept from it, if any. */
+  /** Says what the sandbox kept from it that it may have needed. */
   hidden: string | undefined;
   /** What it could have printed of secret files. */
   secretQuotes: string[];
@@ -54,12 +55,30 @@ function fitted(output: string, maxBytes: number): string {
   return kept;
 }
 
-function describeHidden(folder: string, paths: readonly string[]): string | undefined {
+function describeSecretFiles(folder: string, paths: readonly string[]): string | undefined {
+  if (paths.length === 0) return undefined;
   const names = paths.slice(0, NAMED_FILES).map((path) => relative(folder, path));
   const more = paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : "";
-  return paths.length > 0
-    ? `Secret files cannot be opened unless readSecrets is set: ${names.join(", ")}${more}.`
-    : undefined;
+  return `Secret files cannot be opened unless readSecrets is set: ${names.join(", ")}${more}.`;
+}
+
+/**
+ * A repository above the working folder stays hidden: its history holds the files beside that folder, and git,
+ * not seeing those, would report them as deleted.
+ */
+function describeOuterRepository(folder: string): string | undefined {
+  let top = folder;
+  while (!existsSync(join(top, ".git"))) {
+    if (top === dirname(top)) return undefined;
+    top = dirname(top);
+  }
+  if (top === folder) return undefined;
+  return `Git cannot see the repository above the working folder: run the task in its top folder (${relative(folder, top)}).`;
+}
+
+function describeHidden(code: string, folder: string, secretFiles: readonly string[]): string | undefined {
+  const notes = [describeSecretFiles(folder, secretFiles), /\bgit\b/.test(code) && describeOuterRepository(folder)];
+  return notes.filter(Boolean).join(" ") || undefined;
 }
 
 export function runScript(code: string, setup: Setup, task: TaskRun, effects: Effects): Promise<ScriptRun> {
@@ -75,7 +94,7 @@ export function runScript(code: string, setup: Setup, task: TaskRun, effects: Ef
     try {
       const { ran, ...secrecy } = await runConfined(run, async (command, secretFiles) => ({
         secretQuotes: secretFiles.slice(0, QUOTED_FILES).flatMap((path) => quotesOf(path, true)),
-        hidden: sandbox && !readSecrets ? describeHidden(cwd, secretFiles) : undefined,
+        hidden: sandbox && describeHidden(code, cwd, readSecrets ? [] : secretFiles),
         ran: await task.run({ ...command, caption: "Output", onOutput: streamLimit() }),
       }));
       return {

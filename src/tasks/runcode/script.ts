@@ -1,4 +1,5 @@
 import { KiB } from "../../protocol/limits.ts";
+import type { JsonObject } from "../../protocol/request.ts";
 import type { Answer } from "../model/chat.ts";
 import { fencedBlocks } from "../model/fences.ts";
 import type { Runtime } from "./runtimes/runtime.ts";
@@ -7,6 +8,9 @@ import { isNameOf } from "./runtimes/table.ts";
 const MAX_CODE_BYTES = 64 * KiB;
 /** With these, a terminal or a browser would show the reviewer other code than runs. */
 const DISGUISING = /(?![\t\n])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/u;
+/** An unindented line that gives a variable a number or a plain string, in any of the built-in languages. */
+const SETS_CONSTANT =
+  /^(?:(?:const|let|var|def) |\$)?(\w+) ?= ?(?:-?\d[\d_.]*|"[^"$\n]*"|'[^'\n]*');? *(?:(?:#|\/\/).*)?$/gm;
 
 /** Whether a block with no language uses a function of `script`, and so is code, and no sample of its output. */
 function callsInto(script: string, block: string): boolean {
@@ -14,8 +18,17 @@ function callsInto(script: string, block: string): boolean {
   return [...script.matchAll(/\b(?:def|function|class|const) (\w+)/g)].some(([, name = ""]) => called.has(name));
 }
 
+/** A model that is not told a symbol's value may make one up, and the answer would be for that one. */
+function overwrittenSymbol(code: string, symbols: JsonObject): string | undefined {
+  return [...code.matchAll(SETS_CONSTANT)].map(([, name = ""]) => name).find((name) => Object.hasOwn(symbols, name));
+}
+
 /** The script in an answer, or why there is none. */
-export function scriptIn({ text, cutOff }: Answer, runtime: Runtime): { code: string } | { problem: string } {
+export function scriptIn(
+  { text, cutOff }: Answer,
+  runtime: Runtime,
+  symbols: JsonObject,
+): { code: string } | { problem: string } {
   if (cutOff) return { problem: "The answer was cut off at the length limit, so the script must be shorter." };
   const blocks = fencedBlocks(text).filter(({ code }) => code.trim() !== "");
   const named = blocks.filter(({ language }) => isNameOf(runtime, language));
@@ -32,5 +45,8 @@ export function scriptIn({ text, cutOff }: Answer, runtime: Runtime): { code: st
     return { problem: `The script is above ${MAX_CODE_BYTES / KiB} KiB.` };
   if (DISGUISING.test(block.code))
     return { problem: "The script held control characters, which must be written as escapes." };
+  const overwritten = overwrittenSymbol(block.code, symbols);
+  if (overwritten)
+    return { problem: `The script set ${overwritten}, which already has its value and must only be read.` };
   return { code: block.code };
 }

@@ -2,9 +2,12 @@ import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { folderShape } from "../../../src/tasks/runcode/folder-shape.ts";
+import { EXAMPLES } from "../../../src/tasks/runcode/runtimes/examples.ts";
+import { node } from "../../../src/tasks/runcode/runtimes/node.ts";
+import { python } from "../../../src/tasks/runcode/runtimes/python.ts";
 import { writeTree } from "../../support/action-context.ts";
-import { block, codeTask, noBubblewrap } from "../../support/run-code.ts";
-import { tempDir } from "../../support/sandbox.ts";
+import { block, codeTask, noBubblewrap, runOnce } from "../../support/run-code.ts";
+import { missing, tempDir } from "../../support/sandbox.ts";
 
 describe("the folder's shape", () => {
   test("it shows subfolders, and enters no link, hidden path or folder of tools", () => {
@@ -25,6 +28,39 @@ describe("the folder's shape", () => {
   });
 });
 
+describe.skipIf(noBubblewrap())("the prompt", () => {
+  const files = {
+    "shops.csv": "name,year\r\na,1999\r\nb,2004\r\nc,1999\r\n",
+    "logo/a.png": "",
+    "ui/logo.png": "",
+    "index.html": "abc\n",
+    "en/faq.html": "a\nabcde\n",
+  };
+  const answers = { years: [1999, 2004], images: ["ui/logo.png"], longest: 5 };
+
+  for (const { name: runtime, examples } of missing("python3") ? [node] : [node, python]) {
+    test.each(EXAMPLES)(`has a ${runtime} example that answers $goal`, async ({ name, symbols }) => {
+      const { result, model } = await runOnce(runtime, examples!.scripts[name], { symbols }, { files });
+      expect(result.value).toEqual(answers[name]);
+      expect(model.prompts[0]).toContain(examples!.scripts[name]);
+    });
+  }
+
+  test("has a failure's own lines, without those of Node", async () => {
+    const task = await codeTask([block('require("fs").readFileSync("absent")'), block("1")]);
+    await task.start();
+    expect(task.model.prompts[1]).toMatch(/ENOENT.*at .*koksmat-script.js:1/s);
+    expect(task.model.prompts[1]).not.toMatch(/at .*node:/);
+  });
+
+  test("sends back a script that makes up a symbol's value, before it runs", async () => {
+    const task = await codeTask([block("const size = 10;\nsize"), block("size")]);
+    expect((await task.start({ symbols: { size: 3 } })).result.value).toBe(3);
+    expect(task.model.prompts[1]).toContain("The script set size");
+    expect(task.output("log").match(/Running/g)).toHaveLength(1);
+  });
+});
+
 describe.skipIf(noBubblewrap())("an unattended result", () => {
   const append = (value: number) => block(`require("fs").appendFileSync("runs", "x"); ${value}`);
 
@@ -34,6 +70,15 @@ describe.skipIf(noBubblewrap())("an unattended result", () => {
     });
     expect(await task.start()).toMatchObject({ error: undefined, result: { value: 42, code: "6 * 7\n" } });
     expect(task.model.prompts).toEqual([expect.stringContaining("a/b.log"), expect.stringMatching(/no result.*42/s)]);
+  });
+
+  test.each([
+    ["console.log(1)", "so that it gives one"],
+    ['require("fs").writeFileSync("made", "")', "the one word OK"],
+  ])("that is missing is asked for, unless the script has acted: %s", async (code, question) => {
+    const task = await codeTask([block(code)]);
+    expect(await task.start()).toMatchObject({ error: undefined, result: { value: null } });
+    expect(task.model.prompts.slice(1)).toEqual([expect.stringContaining(question)]);
   });
 
   test.each([

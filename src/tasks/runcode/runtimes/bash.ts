@@ -8,7 +8,7 @@ const RESERVED_VARIABLES =
 export const throughEnvironment = {
   symbolsAs: "environment",
   reservedSymbols: RESERVED_VARIABLES,
-  guidance:
+  returning:
     "Print the answer. To also give a result as JSON, write it to the file that the environment variable KOKSMAT_RESULT names.",
 } as const satisfies Partial<Runtime>;
 
@@ -18,7 +18,7 @@ export const bash: Runtime = {
   aliases: ["sh", "shell"],
   programs: ["bash"],
   extension: ".sh",
-  guidance: `Start with set -e. ${throughEnvironment.guidance}`,
+  guidance: "Start with set -e.",
   sigil: "$",
   versionArgs: ["--version"],
   args: ({ script }) => ["--noprofile", "--norc", script],

@@ -40,7 +40,7 @@ export const groovy: Runtime = {
   aliases: [],
   programs: ["groovy"],
   extension: ".groovy",
-  guidance: "The last expression is the result: end with a map, a list or a plain value.",
+  returning: "The last expression is the result: end with a map, a list or a plain value.",
   symbolsAs: "variables",
   reservedSymbols: /^(args|binding|out)$/,
   versionArgs: ["--version"],

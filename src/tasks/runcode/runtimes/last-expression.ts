@@ -1,4 +1,4 @@
-import { type AnyNode, type Program, parse } from "acorn";
+import { type AnyNode, type Program, parse, type VariableDeclarator } from "acorn";
 import { orUndefined } from "../../../system/or-undefined.ts";
 
 /** In a script, `await` and `return` may stand outside any function. */
@@ -35,25 +35,41 @@ interface Ending {
   value: AnyNode;
 }
 
-/** The statements that can be the last to run, in the order of the source. */
-function endings(statement: AnyNode | null | undefined): Ending[] {
-  switch (statement?.type) {
-    case "ExpressionStatement":
-      return fillsResult(statement.expression) ? [] : [{ statement, value: statement.expression }];
-    case "ReturnStatement":
-      return statement.argument ? [{ statement, value: statement.argument }] : [];
-    case "Program":
-    case "BlockStatement":
-      return endings(
-        statement.body.findLast(({ type }) => type !== "EmptyStatement" && type !== "FunctionDeclaration"),
-      );
-    case "IfStatement":
-      return [...endings(statement.consequent), ...endings(statement.alternate)];
-    case "TryStatement":
-      return [...endings(statement.block), ...endings(statement.handler?.body)];
-    default:
+/** The statements that can be the last to run, each after those that hold it, in the order of the source. */
+function closing(node: AnyNode | null | undefined): AnyNode[] {
+  switch (node?.type) {
+    case undefined:
       return [];
+    case "Program":
+    case "BlockStatement": {
+      const last = node.body.findLast(({ type }) => type !== "EmptyStatement" && type !== "FunctionDeclaration");
+      return [node, ...closing(last)];
+    }
+    case "IfStatement":
+      return [...closing(node.consequent), ...closing(node.alternate)];
+    case "TryStatement":
+      return [...closing(node.block), ...closing(node.handler?.body)];
+    default:
+      return [node];
   }
+}
+
+function endingOf(statement: AnyNode): Ending[] {
+  if (statement.type === "ReturnStatement") return statement.argument ? [{ statement, value: statement.argument }] : [];
+  if (statement.type !== "ExpressionStatement" || fillsResult(statement.expression)) return [];
+  return [{ statement, value: statement.expression }];
+}
+
+function declaresResult(node: AnyNode): boolean {
+  const isResult = ({ id }: VariableDeclarator): boolean => id.type === "Identifier" && id.name === "result";
+  return node.type === "VariableDeclaration" && node.declarations.some(isResult);
+}
+
+/** `code` with `statement` at the start of each closing `if` or `try` block that has a `result` of its own. */
+export function inBlocksWithResult(code: string, statement: string): string {
+  return closing(parsed(code))
+    .filter((node) => node.type === "BlockStatement" && node.body.some(declaresResult))
+    .reduceRight((text, { start }) => text.slice(0, start + 1) + statement + text.slice(start + 1), code);
 }
 
 const lineBreaks = (text: string): string => text.replace(/[^\n]/g, "");
@@ -64,9 +80,11 @@ const lineBreaks = (text: string): string => text.replace(/[^\n]/g, "");
  */
 export function keepLastExpression(source: string, receiver: string): string {
   const code = withClosingObject(source);
-  return endings(parsed(code)).reduceRight((text, { statement, value }) => {
-    const [before, after] = [text.slice(statement.start, value.start), text.slice(value.end, statement.end)];
-    const call = `{${receiver}(await (${lineBreaks(before)}${text.slice(value.start, value.end)}${lineBreaks(after)}))}`;
-    return text.slice(0, statement.start) + call + text.slice(statement.end);
-  }, code);
+  return closing(parsed(code))
+    .flatMap(endingOf)
+    .reduceRight((text, { statement, value }) => {
+      const [before, after] = [text.slice(statement.start, value.start), text.slice(value.end, statement.end)];
+      const call = `{${receiver}(await (${lineBreaks(before)}${text.slice(value.start, value.end)}${lineBreaks(after)}))}`;
+      return text.slice(0, statement.start) + call + text.slice(statement.end);
+    }, code);
 }

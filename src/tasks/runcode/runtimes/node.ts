@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { keepLastExpression, parses } from "./last-expression.ts";
-import { RETURN_RESULT, type Runtime } from "./runtime.ts";
+import { nodeExamples } from "./examples.ts";
+import { inBlocksWithResult, keepLastExpression, parses } from "./last-expression.ts";
+import { ASSIGN_RESULT, type Runtime } from "./runtime.ts";
 
 /** Runs before the script, which finds as globals what a CommonJS module has. */
 const WRAPPER = `
@@ -67,13 +68,14 @@ for (const [name, value] of Object.entries({ ...globals, result: undefined, ...s
 
 /** No file has this name. The wrapper makes Node take the script for it. */
 const SCRIPT_NAME = "koksmat-script.js";
+const OFFER_VARIABLE = "__result.orElse(() => result);";
 
 /** As Node does with a file, it takes what has no import and no export for CommonJS, which is not strict. */
 function asModule(source: string): string {
-  const code = keepLastExpression(source.replace(/^#!/, "//"), "__result");
+  const code = keepLastExpression(inBlocksWithResult(source.replace(/^#!/, "//"), OFFER_VARIABLE), "__result");
   const isCommonJs = parses(code, "script") !== undefined;
   // Before the script, which may end by process.exit(), but on its first line, so that each keeps its number.
-  const withVariable = code.replace(/^(\s*(["'])use strict\2)?/, "$&;__result.orElse(() => result);");
+  const withVariable = code.replace(/^(\s*(["'])use strict\2)?/, `$&;${OFFER_VARIABLE}`);
   if (!isCommonJs) return parses(code, "module") ? withVariable : code;
   const asFunction = `(async function () {${withVariable}\n})\n//# sourceURL=${SCRIPT_NAME}`;
   return `const run = (0, eval)(\n${JSON.stringify(asFunction)});\nawait run.call(exports);`;
@@ -82,13 +84,12 @@ function asModule(source: string): string {
 export const node: Runtime = {
   name: "Node",
   aliases: ["nodejs", "node.js", "javascript", "js"],
+  fence: "javascript",
   programs: [process.execPath],
   extension: ".js",
-  guidance: `Use JavaScript and Node's own modules; require, import and top-level await all work.\n${RETURN_RESULT}`,
-  example: `const fs = require("fs");
-const files = fs.readdirSync(".", { recursive: true }).filter((f) => fs.statSync(f).isFile());
-const images = files.filter((f) => f.endsWith(".png"));
-const result = images.map((f) => ({ path: f, changed: fs.statSync(f).mtime }));`,
+  guidance: "Use JavaScript and Node's own modules; require, import and top-level await all work.",
+  returning: ASSIGN_RESULT,
+  examples: nodeExamples,
   symbolsAs: "variables",
   reservedSymbols: /^(__result|console|eval|globalThis|Infinity|NaN|process|require|undefined)$/,
   versionArgs: ["--version"],

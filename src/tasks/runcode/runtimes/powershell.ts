@@ -42,7 +42,7 @@ export const powershell: Runtime = {
   aliases: ["pwsh", "ps1"],
   programs: ["pwsh"],
   extension: ".ps1",
-  guidance: "Assign the result to the variable $result, as a hashtable, an array or a plain value.",
+  returning: "Assign the result to the variable $result, as a hashtable, an array or a plain value.",
   symbolsAs: "variables",
   reservedSymbols:
     /^(_|args|error|false|home|host|input|null|pid|profile|pwd|result|this|true|(koksmat|ps(home|item)).*)$/i,

@@ -1,4 +1,5 @@
-import { RETURN_RESULT, type Runtime } from "./runtime.ts";
+import { pythonExamples } from "./examples.ts";
+import { ASSIGN_RESULT, type Runtime } from "./runtime.ts";
 
 const WRAPPER = `
 import sys
@@ -33,7 +34,8 @@ def run(namespace):
         source = file.read()
     with open(os.environ["KOKSMAT_SYMBOLS"], encoding="utf-8") as file:
         namespace.update(json.load(file))
-    namespace["__file__"] = path = os.path.join(folder, "script.py")
+    # Under a common name, the script would take one of the user's files for itself.
+    namespace["__file__"] = path = os.path.join(folder, "koksmat-script.py")
     linecache.cache[path] = (len(source), None, source.splitlines(True), path)
     try:
         tree = ast.parse(source, path)
@@ -72,7 +74,7 @@ if __name__ == "__main__":
     # A process that multiprocessing starts afresh finds the script by this name.
     script.__spec__ = importlib.machinery.ModuleSpec("koksmat_wrapper", None)
     wrapper, sys.modules["__main__"] = sys.modules["__main__"], script
-    sys.argv = ["script.py"]
+    sys.argv = ["koksmat-script.py"]
     sys.path[:] = [folder, *sys.path, first_folder]
     run(vars(script))
     if os.getpid() == pid:
@@ -88,11 +90,9 @@ export const python: Runtime = {
   aliases: ["python3", "py"],
   programs: process.platform === "win32" ? ["python", "python3"] : ["python3", "python"],
   extension: ".py",
-  guidance: `Use the standard library.\n${RETURN_RESULT}`,
-  example: `from pathlib import Path
-files = [f for f in Path(".").rglob("*") if f.is_file()]
-images = [f for f in files if f.suffix == ".png"]
-result = {str(f): f.stat().st_mtime for f in images}`,
+  guidance: "Use the standard library.",
+  returning: ASSIGN_RESULT,
+  examples: pythonExamples,
   symbolsAs: "variables",
   versionArgs: ["--version"],
   wrapper: { extension: ".py", source: WRAPPER },

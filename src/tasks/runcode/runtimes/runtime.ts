@@ -1,8 +1,7 @@
-/** For `guidance`, in a language whose wrapper takes the last expression, or else the variable `result`. */
-export const RETURN_RESULT =
-  "To return the answer, assign it to the variable result in the last statement. Printing it or writing it to a file does not return it.";
+import type { Examples } from "./examples.ts";
 
-export const EXAMPLE_GOAL = "Tell when each .png file was last changed";
+/** For a language whose wrapper takes the last expression, or else the variable `result`. */
+export const ASSIGN_RESULT = "Assign the answer to the variable result, and do not print it.";
 
 /** The files of one run, by their full paths. */
 export interface ScriptFiles {
@@ -22,14 +21,17 @@ export interface Runtime {
   readonly name: string;
   /** Other names, in lower case. They also mark its fences in a model's answer. */
   readonly aliases: readonly string[];
+  /** The language of its code blocks, where that is not its name. */
+  readonly fence?: string;
   /** The interpreter's names or paths, best first. */
   readonly programs: readonly string[];
   /** Of a script's file, with the dot. */
   readonly extension: string;
+  /** What the model must know of the language as it runs here. */
+  readonly guidance?: string;
   /** Tells the model how a script hands back its result. */
-  readonly guidance: string;
-  /** A script for `EXAMPLE_GOAL`, which shows the model a walk through subfolders and the way to return a result. */
-  readonly example?: string;
+  readonly returning: string;
+  readonly examples?: Examples;
   readonly symbolsAs: "variables" | "environment";
   /** Names that the language keeps for itself, or that would change how the interpreter starts. */
   readonly reservedSymbols?: RegExp;
@@ -47,4 +49,8 @@ export interface Runtime {
   /** What goes into the script's file, where that is not the code as it stands. */
   prepare?(code: string): string;
   args(files: ScriptFiles): string[];
+}
+
+export function fenceOf({ fence, name }: Runtime): string {
+  return fence ?? name.toLowerCase();
 }

@@ -22,37 +22,37 @@ interface ConfinedRun extends Needs {
   effects?: Effects;
 }
 
-async function planRun(run: ConfinedRun): Promise<{ survey: FolderSnapshot; walls: Walls }> {
+async function planRun(run: ConfinedRun): Promise<{ snapshot: FolderSnapshot; walls: Walls }> {
   const { launch, protectedPaths } = run;
-  const survey = await snapshotFolder(launch.cwd, [...protectedPaths, ...privateHomePaths(launch.cwd)]);
-  return { survey, walls: await planWalls(survey, run) };
+  const snapshot = await snapshotFolder(launch.cwd, [...protectedPaths, ...privateHomePaths(launch.cwd)]);
+  return { snapshot, walls: await planWalls(snapshot, run) };
 }
 
 /** Runs a program in its working folder, and reports what it did to the files there, however it ended. */
 export async function runConfined<T>(run: ConfinedRun, execute: Execute<T>): Promise<T> {
   const { launch, sandbox, files, network, signal } = run;
-  const start = (command: PreparedCommand, survey: FolderSnapshot): Promise<T> => {
+  const start = (command: PreparedCommand, snapshot: FolderSnapshot): Promise<T> => {
     signal.throwIfAborted();
     return execute({ ...command, cwd: launch.cwd, cleanEnv: true, trusted: true, mergeOutput: true }, [
-      ...survey.secretFiles,
+      ...snapshot.secretFiles,
     ]);
   };
-  const compare = (survey: FolderSnapshot): Promise<string[]> =>
-    compareFolder(survey, (path, change) => run.effects?.record(path, change));
+  const compare = (snapshot: FolderSnapshot): Promise<string[]> =>
+    compareFolder(snapshot, (path, change) => run.effects?.record(path, change));
   checkWorkingFolder(launch.cwd);
 
   if (!sandbox) {
-    const survey = await snapshotFolder(launch.cwd, run.protectedPaths);
-    return start(launch, survey).finally(() => compare(survey));
+    const snapshot = await snapshotFolder(launch.cwd, run.protectedPaths);
+    return start(launch, snapshot).finally(() => compare(snapshot));
   }
   return whenUndisturbed(
     () => planRun(run),
-    async ({ survey, walls }) => {
+    async ({ snapshot, walls }) => {
       const guarded = walls.rules.map(([path]) => path).filter((path) => isWithin(launch.cwd, path));
       const result = await withPlaceholders(guarded, () =>
-        start(sandbox.wrap(launch, { ...walls, ...files, network }), survey),
+        start(sandbox.wrap(launch, { ...walls, ...files, network }), snapshot),
       );
-      const repositories = await compare(survey);
+      const repositories = await compare(snapshot);
       const warnings = repositories.flatMap((repository) => setAsideUnlessPlain(repository, launch.cwd) ?? []);
       run.effects?.warnings.push(...warnings);
       return result;

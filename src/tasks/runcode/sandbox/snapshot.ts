@@ -49,7 +49,7 @@ function secretFileAt(folder: string, path: string, stats: Stats): string | unde
 }
 
 export async function snapshotFolder(folder: string, hiddenPaths: readonly string[]): Promise<FolderSnapshot> {
-  const survey: FolderSnapshot = {
+  const snapshot: FolderSnapshot = {
     folder,
     hidden: new Set(hiddenPaths),
     files: new Map(),
@@ -66,31 +66,31 @@ export async function snapshotFolder(folder: string, hiddenPaths: readonly strin
         "workingDir",
       );
     }
-    if (survey.hidden.has(path)) return false;
+    if (snapshot.hidden.has(path)) return false;
     if (isRepository(path)) {
-      survey.repositories.set(path, stats.ino);
+      snapshot.repositories.set(path, stats.ino);
       return false;
     }
     const secretFile = secretFileAt(folder, path, stats);
-    if (secretFile) survey.secretFiles.add(secretFile);
-    if (stats.isSocket() || stats.isFIFO()) survey.channels.push(path);
+    if (secretFile) snapshot.secretFiles.add(secretFile);
+    if (stats.isSocket() || stats.isFIFO()) snapshot.channels.push(path);
     if (!stats.isDirectory())
-      survey.files.set(path.slice(folder.length + 1), { ctimeMs: stats.ctimeMs, size: stats.size });
+      snapshot.files.set(path.slice(folder.length + 1), { ctimeMs: stats.ctimeMs, size: stats.size });
     return true;
   });
-  return survey;
+  return snapshot;
 }
 
-/** Reports each file that differs from the survey, which is used up, and returns the repositories that are new. */
+/** Reports each file that differs from the snapshot, which is used up, and returns the repositories that are new. */
 export async function compareFolder(
-  survey: FolderSnapshot,
+  snapshot: FolderSnapshot,
   report: (path: string, change: FolderChange) => void,
 ): Promise<string[]> {
-  const known = new Set(survey.repositories.values());
+  const known = new Set(snapshot.repositories.values());
   const repositories: string[] = [];
-  await walk(survey.folder, (path, stats) => {
-    if (survey.hidden.has(path)) return false;
-    const name = path.slice(survey.folder.length + 1);
+  await walk(snapshot.folder, (path, stats) => {
+    if (snapshot.hidden.has(path)) return false;
+    const name = path.slice(snapshot.folder.length + 1);
     if (isRepository(path)) {
       if (known.has(stats.ino)) return false;
       repositories.push(path);
@@ -98,12 +98,12 @@ export async function compareFolder(
       return false;
     }
     if (stats.isDirectory()) return true;
-    const before = survey.files.get(name);
-    survey.files.delete(name);
+    const before = snapshot.files.get(name);
+    snapshot.files.delete(name);
     if (!before) report(name, "created");
     else if (before.ctimeMs !== stats.ctimeMs || before.size !== stats.size) report(name, "changed");
     return false;
   });
-  for (const name of survey.files.keys()) report(name, "deleted");
+  for (const name of snapshot.files.keys()) report(name, "deleted");
   return repositories;
 }

@@ -106,11 +106,11 @@ function linksTo(paths: readonly string[], rules: ReadonlyMap<string, Access>): 
   return links;
 }
 
-export async function planWalls(survey: FolderSnapshot, needs: Needs): Promise<Walls> {
+export async function planWalls(snapshot: FolderSnapshot, needs: Needs): Promise<Walls> {
   const { files, network, installed, protectedPaths, readSecrets, original } = needs;
-  const { folder } = survey;
+  const { folder } = snapshot;
   const rules = new Map<string, Access>([[folder, "write"]]);
-  const linked = [...survey.repositories.keys()].flatMap((dotGit) => linkedRepositoryPaths(dotGit, folder));
+  const linked = [...snapshot.repositories.keys()].flatMap((dotGit) => linkedRepositoryPaths(dotGit, folder));
   const shown = [...SYSTEM_FOLDERS, ...installed, ...linked, ...(network ? networkFiles() : [])].filter((path) =>
     existsSync(path),
   );
@@ -120,17 +120,17 @@ export async function planWalls(survey: FolderSnapshot, needs: Needs): Promise<W
     }
   };
 
-  restrict(survey.hidden, "hidden", ["write"]);
+  restrict(snapshot.hidden, "hidden", ["write"]);
   if (original && (original.isCovered || shown.some((path) => isWithin(realPathOf(path), original.path))))
     rules.set(original.path, "hidden");
   const allowed = shown.map(realPathOf).filter((path) => !protectedPaths.some((secret) => isWithin(secret, path)));
   restrict(allowed, "read", ["hidden", "write"]);
   // A secret file stays in view if the run needs it, as it may a CA file.
-  const unneeded = readSecrets ? [] : [...survey.secretFiles].filter((path) => !allowed.includes(path));
-  restrict([...protectedPaths, ...survey.channels, ...unneeded], "hidden", ["read", "write"]);
+  const unneeded = readSecrets ? [] : [...snapshot.secretFiles].filter((path) => !allowed.includes(path));
+  restrict([...protectedPaths, ...snapshot.channels, ...unneeded], "hidden", ["read", "write"]);
   restrict(await privateSettings(), "hidden", ["read"]);
   // What lies here is run outside the sandbox, by git or by this agent, without anyone asking for it.
-  restrict([...survey.repositories.keys(), ...searchPath()].map(realPathOf), "read", ["write"]);
+  restrict([...snapshot.repositories.keys(), ...searchPath()].map(realPathOf), "read", ["write"]);
 
   // A folder with a rule of its own cannot be renamed, which would carry what it guards out from under the rule.
   for (const guarded of [...rules.keys()].filter((path) => isWithin(folder, path))) {

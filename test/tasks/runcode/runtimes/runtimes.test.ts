@@ -85,6 +85,8 @@ describe.skipIf(noBubblewrap())("under the sandbox", () => {
     ["const result = [1]\nconsole.log(result)", [1]],
     ['import "node:fs"\nconst result = []\nresult.push(7)', [7]],
     ["let result\nsetTimeout(() => { result = 5 }, 1)\nvoid 0", 5],
+    ["if (false) { const result = 1 } else { const result = 2 }", 2],
+    ["try {\n  const result = 3\n  console.log(result)\n} catch { const result = 0 }", 3],
     ["result = 4\nprocess.exit(0)", 4],
     ["const result = 4\nprocess.exit(0)", 4],
     ["#!/usr/bin/env node\nfor (n of [0755]) exports.mode = n\nmodule.exports", { mode: 493 }],
@@ -145,6 +147,11 @@ if __name__ == "__main__":
       );
       expect(result.value).toEqual(value);
       expect(result.files.created).toEqual([]);
+    });
+
+    test("a script does not take the folder's script.py for itself", async () => {
+      const code = "import os\n[f for f in os.listdir() if f != os.path.basename(__file__)]";
+      expect((await runOnce("python", code, {}, { files: { "script.py": "" } })).result.value).toEqual(["script.py"]);
     });
 
     test("a virtual environment in the home folder works, and shows nothing else there", async () => {

@@ -247,6 +247,17 @@ describe.skipIf(noBubblewrap())("the sandbox", () => {
       expect(await log(task, "claim")).toBe("");
     });
 
+    test("a repository above the working folder stays hidden, and the summary says where git works", async () => {
+      const task = await codeTask([block("git status -s")], { files: { "src/deep/a": "" } });
+      execaSync("git", ["init"], { cwd: task.root });
+      const start = (workingDir: string) => task.start({ codeRuntime: "bash", workingDir, maxAttempts: 1 });
+      const [inner, top] = [await start("src/deep"), await start(".")];
+      expect(inner.result.output).toContain("not a git repository");
+      expect(inner.text).toContain("run the task in its top folder (../..)");
+      expect(top.result.output).toBe("?? src/\n");
+      expect(top.text).not.toContain("Git cannot");
+    });
+
     test("a new repository is set aside if it could run a program", async () => {
       const code =
         "for name in plain hook setting; do git init -q $name; done\ntouch hook/.git/hooks/post-checkout\ngit -C setting config core.fsmonitor true";
