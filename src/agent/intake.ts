@@ -144,7 +144,7 @@ export class Intake {
     this.dispatcher.dispatch(entry, verdict);
   }
 
-  private entryOf(id: string): JournalEntry | undefined {
+  entryOf(id: string): JournalEntry | undefined {
     // Only an unsigned action of an agent with --trust-key goes by another name, and those start no work.
     return [...(this.journal.ledger.byName.get(shortDigest(id)) ?? [])].find((it) => this.dispatcher.jobs.has(it));
   }

@@ -9,7 +9,7 @@ import type { Journal } from "./journal/journal.ts";
 import type { JournalEntry } from "./journal/ledger.ts";
 import { type Lease, stopwatch } from "./lease.ts";
 import type { Outage } from "./outage.ts";
-import type { Incoming } from "./transport/transport.ts";
+import type { Incoming, PollAnswer } from "./transport/transport.ts";
 import type { Transports } from "./transport/transports.ts";
 
 /** An empty answer quicker than this earns a pause, which doubles up to it. */
@@ -17,8 +17,8 @@ const INSTANT_MS = 1000;
 const FIRST_PAUSE_MS = 25;
 /** How long a studio's picture of this machine's load may be out of date. */
 const REPORT_AFTER_MS = 1000;
-/** The same for a start. Most actions have replied by then, which tells it too. */
-const REPORT_START_AFTER_MS = 100;
+/** The same for an action that was accepted or has started. Most have replied by then, which tells it too. */
+const REPORT_ACTION_AFTER_MS = 100;
 const GOODBYE_MS = 1000;
 /** An answer that took this much longer than two round trips may be out of date. */
 const STALE_MS = 300;
@@ -45,6 +45,14 @@ interface Answered {
   lapses: number | undefined;
 }
 
+interface OpenPoll {
+  request: PollRequest;
+  aborter: AbortController;
+  elapsedMs(): number;
+  /** Set once it has been answered in part. */
+  next?: PollAnswer["next"];
+}
+
 /** A clone has the same random numbers ahead of it, but not the same clock. */
 function uniqueName(): string {
   return `${randomUUID()}.${process.hrtime.bigint().toString(36)}`;
@@ -65,9 +73,9 @@ export class Poller {
   private taking = false;
   private serial = 0;
   private roundTripMs = 0;
-  private open: { request: PollRequest; aborter: AbortController } | undefined;
+  private open: OpenPoll | undefined;
   private reportTimer: NodeJS.Timeout | undefined;
-  private startTimer: NodeJS.Timeout | undefined;
+  private actionTimer: NodeJS.Timeout | undefined;
   private readonly stopper = new AbortController();
 
   constructor(private readonly services: PollServices) {}
@@ -119,10 +127,7 @@ export class Poller {
 
   noteStart(entry: JournalEntry): void {
     this.starts.add(entry);
-    this.startTimer ??= setTimeout(() => {
-      this.startTimer = undefined;
-      if (this.untoldStarts().length > 0) this.giveUpHeldPoll();
-    }, REPORT_START_AFTER_MS).unref();
+    this.reportSoon();
   }
 
   async stop(): Promise<void> {
@@ -131,6 +136,15 @@ export class Poller {
     this.open?.aborter.abort();
     if (!this.keepsQueue || outage.ongoing) return;
     await transports.poll({ ...this.news(), take: "none" }, AbortSignal.timeout(GOODBYE_MS)).catch(() => {});
+  }
+
+  private reportSoon(): void {
+    this.actionTimer ??= setTimeout(() => {
+      this.actionTimer = undefined;
+      const untoldAcks = this.acks.slice(this.open?.next ? 0 : this.open?.request.ack.length);
+      const isSilent = untoldAcks.some((id) => this.services.intake.entryOf(id)?.next === 0);
+      if (isSilent || this.untoldStarts().length > 0) this.giveUpHeldPoll();
+    }, REPORT_ACTION_AFTER_MS).unref();
   }
 
   /** A reply tells of a start too. */
@@ -156,7 +170,7 @@ export class Poller {
     };
     this.started.push(...this.untoldStarts());
     this.starts.clear();
-    return { machine: machine(), ack: this.acks, started: [...this.started], progress };
+    return { machine: machine(), ack: [...this.acks], started: [...this.started], progress };
   }
 
   private nextRequest(): PollRequest {
@@ -171,35 +185,37 @@ export class Poller {
     return { ...this.news(), take: "urgent", hold: false, inventory: held };
   }
 
-  /** Undefined for a poll that we gave up ourselves. */
+  /** Takes one answer, or the next part of one. Undefined for a poll that we gave up ourselves, or that has no more. */
   private async pollOnce(): Promise<Answered | undefined> {
     const { transports, intake, lease, outage, onHolding, onBack } = this.services;
     if (intake.stopping && !this.keepsQueue) return undefined;
-    const open = { request: this.nextRequest(), aborter: new AbortController() };
+    this.refresh();
+    const open = this.open ?? { request: this.nextRequest(), aborter: new AbortController(), elapsedMs: stopwatch() };
     const lapses = open.request.inventory && lease.lapses;
-    const elapsedMs = stopwatch();
+    const goOn = open.next;
     this.open = open;
     this.lastAttemptAt = Date.now();
     lease.watch();
     try {
-      const { incoming, heldMs } = await transports.poll(open.request, open.aborter.signal);
+      const { incoming, heldMs, next } = await (goOn?.() ?? transports.poll(open.request, open.aborter.signal));
       lease.watch();
-      if (heldMs !== undefined) this.judgeDelay(Math.abs(elapsedMs() - heldMs));
-      this.acks = [];
-      this.started = [];
+      if (heldMs !== undefined) this.judgeDelay(Math.abs(open.elapsedMs() - heldMs));
+      if (!goOn) [this.acks, this.started] = [[], []];
+      open.next = next;
+      if (!next) this.open = undefined;
       this.lastAnswerAt = Date.now();
+      if (goOn && incoming.length === 0) return undefined;
       onHolding(true);
       if (outage.succeeded(this)) onBack();
       return { incoming, lapses: this.keepsQueue ? lapses : undefined };
     } catch (error) {
+      this.open = undefined;
       if (open.aborter.signal.aborted) return undefined;
       const status = error instanceof StudioError ? error.status : undefined;
       if (status === HELD_BY_ANOTHER || status === HELD_BY_A_CLONE) onHolding(false);
       if (status === HELD_BY_A_CLONE) this.boot = uniqueName();
       if (lease.holds) lease.lapse();
       throw error;
-    } finally {
-      this.open = undefined;
     }
   }
 
@@ -225,10 +241,11 @@ export class Poller {
     if (lapses !== undefined) lease.renew(lapses);
     // A studio with no queue has nothing to acknowledge, and loses what is sent while no poll is open.
     if (acks.length > 0)
-      this.acks = await journal.sync().then(
-        () => acks,
-        () => [],
+      await journal.sync().then(
+        () => this.acks.push(...acks),
+        () => {},
       );
-    return anyNew;
+    if (this.open) this.reportSoon();
+    return anyNew || this.open !== undefined;
   }
 }

@@ -12,14 +12,16 @@ import { idSchema } from "./request.ts";
  * first, as frames (a `Handout` and the request's JSON). With none, it holds the poll for up to POLL_HOLD_MS. An action
  * is marked as handed out, durably, before it leaves, and from then on goes to the same `journal` alone.
  * A reply counts as an acknowledgement too. The answer's HELD_HEADER says after how many milliseconds the studio last
- * looked, so the agent can tell how old the answer is without comparing clocks.
+ * looked, so the agent can tell how old the answer is without comparing clocks. On the socket a poll stays open after
+ * an answer that says `more`, and hands out each further action once.
  *
  * Check: an agent that may have missed something, such as at its start, after a failed poll or after a sleep, starts
  * nothing until a poll with an `inventory` has been answered. The studio ends what the agent should have and has not,
  * and answers with a `withdrawn` frame, without a request, for each action that the agent has and should not.
  *
  * Replies: frames (an `AgentReplyHeader` and the body), in order within each action. The studio answers once they are
- * durable. A `seq` that it already has is ignored, and a gap is refused. An `error` always ends an unfinished action
+ * durable. A `seq` that it already has is ignored, and a gap is refused unless another request fills it in time.
+ * An `error` always ends an unfinished action
  * and is stored under the next free `seq`, because an agent that lost power may have forgotten its last appends.
  */
 

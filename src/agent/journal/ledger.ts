@@ -31,6 +31,8 @@ export class JournalEntry {
   pending: number[] = [];
   /** The final reply is written. */
   ended = false;
+  /** That reply is known to be `done`. */
+  succeeded = false;
   /** A final reply that a full disk would not take. It follows the pending ones. */
   unsavedFinal: Reply | undefined;
 
@@ -196,6 +198,7 @@ export class Ledger {
     this.pin(position, length, 1);
     if (type === "append") return;
     entry.ended = true;
+    entry.succeeded = type === "done";
     this.settle(entry, type);
   }
 

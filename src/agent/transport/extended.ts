@@ -4,7 +4,7 @@ import { isRefusedOnTheWay, isWebPage, jsonIn } from "../../protocol/http.ts";
 import { KiB, MAX_RESULT_BYTES, POLL_HOLD_MS } from "../../protocol/limits.ts";
 import { agentRoutes, HELD_HEADER } from "../../protocol/routes.ts";
 import type { StudioHttp } from "../../system/network/studio-http.ts";
-import { SocketCalls } from "./socket-calls.ts";
+import { type CallAnswer, SocketCalls } from "./socket-calls.ts";
 import { failure, type Incoming, JSON_TYPE, type PollAnswer, type Transport } from "./transport.ts";
 
 const POLL_DEADLINE_MS = POLL_HOLD_MS + 16_000;
@@ -17,7 +17,7 @@ export function extendedTransport(http: StudioHttp, session: string): Transport 
   let refusedWith: number | undefined;
   return {
     link: calls.link,
-    limits: { lanes: 4, repliesPerRequest: 1000, pieceBytes: 256 * KiB, bodyBytes: MAX_RESULT_BYTES },
+    limits: { lanes: 16, repliesPerRequest: 1000, pieceBytes: 256 * KiB, bodyBytes: MAX_RESULT_BYTES },
     keepsQueue: true,
     keepsReplies: true,
 
@@ -31,7 +31,7 @@ export function extendedTransport(http: StudioHttp, session: string): Transport 
       if (request.take === "none") calls.link.stayConnected(false);
       // A check follows trouble, which the socket may not have survived.
       const quick = request.inventory ? undefined : await calls.call("poll", body, POLL_DEADLINE_MS, signal);
-      if (quick && !quick.header.declined) return answerOf(quick.payload, quick.header.heldMs);
+      if (quick && !quick.header.declined) return partOf(quick);
       const path = agentRoutes.poll(session);
       const response = await http.request({
         method: "POST",
@@ -67,6 +67,11 @@ export function extendedTransport(http: StudioHttp, session: string): Transport 
       throw failure(http, response, response.status === 413);
     },
   };
+}
+
+/** Where the rest is declined, the poll is over, and the next one goes by HTTP. */
+function partOf({ header, payload, next }: CallAnswer): PollAnswer {
+  return { ...answerOf(payload, header.heldMs), next: next && (() => next().then(partOf)) };
 }
 
 function answerOf(frames: Uint8Array, heldMs: number | undefined): PollAnswer {

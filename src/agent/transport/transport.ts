@@ -18,6 +18,8 @@ export interface PollAnswer {
   incoming: Incoming[];
   /** After how long the studio last looked, where it says so. */
   heldMs?: number;
+  /** The poll is still open, and this waits for more of its answer. */
+  next?(): Promise<PollAnswer>;
 }
 
 /** One way to talk to a studio. Each call is one attempt, and throws a `StudioError` when it fails. */

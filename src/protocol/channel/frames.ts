@@ -63,6 +63,8 @@ export interface LinkHeader {
   call?: number;
   route?: "poll" | "replies";
   abort?: boolean;
+  /** This is one part of a poll's answer, and the poll stays open. */
+  more?: boolean;
   /** The call is to be made by HTTP instead: it failed, or its answer is so large that it would hold up the socket. */
   declined?: boolean;
   heldMs?: number;

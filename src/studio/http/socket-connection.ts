@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { WebSocket } from "ws";
 import { type LiveHeader, MAX_MESSAGE_BYTES, packFrame } from "../../protocol/channel/frames.ts";
-import { decodeFrame } from "../../protocol/frames.ts";
+import { decodeFrame, encodeFrames } from "../../protocol/frames.ts";
 import { streamed } from "../../system/heap.ts";
 import type { Caller } from "../access/credentials.ts";
+import type { PollAnswer } from "../queue/polls.ts";
 import { Port } from "../relay/port.ts";
 import { answerPoll, storeReplies } from "../routes/agent.ts";
 import type { Studio } from "../studio.ts";
@@ -16,6 +17,13 @@ const SILENT_MS = 90_000;
 const ANSWER_BYTES_AFTER_MS = 7000;
 const MAX_OPEN_CALLS = 32;
 const GONE = new HttpError(400, "The agent went away.");
+
+interface Answer {
+  body: Uint8Array[];
+  heldMs?: number;
+}
+
+const framed = ({ handed, heldMs }: PollAnswer): Answer => ({ body: encodeFrames(handed), heldMs });
 
 /** One open WebSocket: the frames of channels, and for an agent its polls and replies too. */
 export class SocketConnection implements OpenRequest {
@@ -97,18 +105,22 @@ export class SocketConnection implements OpenRequest {
   private async answer(call: number, route: LiveHeader["route"], body: Uint8Array): Promise<void> {
     const aborter = new AbortController();
     this.calls.set(call, aborter);
-    const answer = await this.perform(route, body, aborter.signal).catch(() => undefined);
+    const send = ({ body: pieces, heldMs }: Answer, more?: true): boolean => {
+      const fits = pieces.reduce((sum, piece) => sum + piece.length, 0) <= MAX_MESSAGE_BYTES;
+      if (fits && !aborter.signal.aborted) this.socket.send(packFrame({ call, heldMs, more }, Buffer.concat(pieces)));
+      return fits;
+    };
+    const answer = await this.perform(route, body, aborter.signal, (part) => send(part, true)).catch(() => undefined);
     this.calls.delete(call);
-    const fits = answer && answer.body.reduce((sum, piece) => sum + piece.length, 0) <= MAX_MESSAGE_BYTES;
-    const header = { call, heldMs: answer?.heldMs, declined: !fits || undefined };
-    if (!aborter.signal.aborted) this.socket.send(packFrame(header, fits ? Buffer.concat(answer.body) : undefined));
+    if (!(answer && send(answer)) && !aborter.signal.aborted) this.socket.send(packFrame({ call, declined: true }));
   }
 
   private async perform(
     route: LiveHeader["route"],
     body: Uint8Array,
     signal: AbortSignal,
-  ): Promise<{ body: Uint8Array[]; heldMs?: number } | undefined> {
+    sendPart: (part: Answer) => boolean,
+  ): Promise<Answer | undefined> {
     await this.renewing;
     const { studio, caller } = this;
     const { role, name, session = "" } = caller.identity;
@@ -119,8 +131,7 @@ export class SocketConnection implements OpenRequest {
     if (!isAllowed || caller.unnamed || this.calls.size > MAX_OPEN_CALLS) return undefined;
     const call = { studio, caller, session, exchange: { signal } };
     if (route === "replies") return { body: [Buffer.from(JSON.stringify(await storeReplies(call, body)))] };
-    const { frames, heldMs } = await answerPoll(call, body);
-    return { body: frames, heldMs };
+    return framed(await answerPoll(call, body, (part) => sendPart(framed(part))));
   }
 
   private closed(): void {

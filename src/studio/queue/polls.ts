@@ -1,6 +1,6 @@
 import { isUrgent } from "../../protocol/catalogue.ts";
 import type { Handout, Inventory } from "../../protocol/extended.ts";
-import { MAX_ACTIONS_PER_POLL } from "../../protocol/limits.ts";
+import { MAX_ACTIONS_PER_POLL, MiB } from "../../protocol/limits.ts";
 import { MAX_HANDOUT_BYTES } from "../limits.ts";
 import { isListed, type Presence, type StoredAction } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
@@ -19,7 +19,19 @@ export interface Poll extends Claimant {
   inventory?: Inventory;
   /** The credential that opened the poll has not been revoked since. */
   isAllowed(): Promise<boolean>;
+  /** Sends part of the answer, if it can, so that the poll stays open and no action waits for the agent's next one. */
+  sendPart?(part: PollAnswer): boolean;
 }
+
+/** What an open poll has sent already. */
+interface Sent {
+  ids: Set<string>;
+  bytes: number;
+}
+
+/** An agent acknowledges all of them in its next poll. */
+const MAX_ACTIONS_IN_PARTS = 500;
+const MAX_BYTES_IN_PARTS = 4 * MiB;
 
 export interface HandedAction {
   header: Handout;
@@ -68,6 +80,7 @@ export class Polls {
     const { presence, previous } = await claimSession(this.store, poll);
     const { poll: name = "", polls } = presence;
     const withdrawn = await this.takeStock(poll, previous);
+    const sent: Sent = { ids: new Set(), bytes: 0 };
     let noticed = false;
     const wakeup = new Wakeup((watcher) => this.store.watchSession(session, watcher), signal);
     try {
@@ -80,8 +93,15 @@ export class Polls {
           noticed = true;
           await noteConflict(this.store, poll);
         }
-        const handed = [...withdrawn, ...(await this.handOut(poll))];
-        if (handed.length > 0) return { handed, heldMs: lookedAfter };
+        const handed = [...withdrawn.splice(0), ...(await this.handOut(poll, sent))];
+        if (handed.length > 0) {
+          const answer = { handed, heldMs: lookedAfter };
+          for (const { header } of handed) sent.ids.add(header.id);
+          for (const { payload } of handed) sent.bytes += payload.length;
+          const hasRoom = sent.ids.size < MAX_ACTIONS_IN_PARTS && sent.bytes < MAX_BYTES_IN_PARTS;
+          if (hasRoom && Date.now() < deadline && poll.sendPart?.(answer)) continue;
+          return answer;
+        }
         this.idle.set(session, poll);
         const woken = await wakeup.next(deadline - Date.now());
         if (this.idle.get(session) === poll) this.idle.delete(session);
@@ -112,9 +132,9 @@ export class Polls {
     return withdrawn.map((header) => ({ header, payload: new Uint8Array() }));
   }
 
-  private async handOut(poll: Poll): Promise<HandedAction[]> {
+  private async handOut(poll: Poll, sent: Sent): Promise<HandedAction[]> {
     for (;;) {
-      const chosen = await this.choose(poll);
+      const chosen = await this.choose(poll, sent);
       if (chosen.length === 0 || poll.signal.aborted || !(await poll.isAllowed())) return [];
       const marked = await Promise.all(chosen.map((action) => this.mark(action, poll)));
       const handed = marked.filter((it) => it !== undefined);
@@ -123,7 +143,7 @@ export class Polls {
     }
   }
 
-  private async choose(poll: Poll): Promise<StoredAction[]> {
+  private async choose(poll: Poll, sent: Sent): Promise<StoredAction[]> {
     const chosen: StoredAction[] = [];
     const most = poll.machine ? MAX_ACTIONS_PER_POLL : 1;
     let bytes = 0;
@@ -131,11 +151,11 @@ export class Polls {
       const expired = new Set(page.filter((it) => it.journal === undefined && !it.held && it.expiresAt <= Date.now()));
       if (expired.size > 0) await this.queue.expire([...expired]);
       for (const action of page) {
-        if (expired.has(action) || !this.isDue(action, poll)) continue;
+        if (expired.has(action) || sent.ids.has(action.id) || !this.isDue(action, poll)) continue;
         const group = poll.take === "urgent" ? [...(await this.unreceivedTarget(action, poll)), action] : [action];
         for (const it of group) bytes += it.requestBytes;
         if (chosen.length > 0 && (chosen.length + group.length > most || bytes > MAX_HANDOUT_BYTES)) return chosen;
-        chosen.push(...group.filter((it) => !chosen.some(({ id }) => id === it.id)));
+        chosen.push(...group.filter((it) => !sent.ids.has(it.id) && !chosen.some(({ id }) => id === it.id)));
       }
     }
     return chosen;

@@ -16,9 +16,11 @@ import { MAX_POLL_BODY_BYTES, MAX_REPLIES_PER_REQUEST } from "../limits.ts";
 import { noteReturn } from "../machines/standing.ts";
 import type { Appended, IncomingReply } from "../queue/append.ts";
 import type { Poll, PollAnswer } from "../queue/polls.ts";
+import { Wakeup } from "../queue/wakeup.ts";
 import type { Studio } from "../studio.ts";
 
 const COMMIT_BYTES_BESIDE_CHANNELS = 128 * KiB;
+const EARLY_BATCH_MS = 2000;
 
 /** A request of an agent, whether it came by itself or on the socket. */
 export type AgentCall = Pick<SignedCall, "studio" | "caller" | "session"> & { exchange: { signal: AbortSignal } };
@@ -38,15 +40,14 @@ export async function holdPoll(
   return answer;
 }
 
-export async function answerPoll(call: AgentCall, body: Uint8Array): Promise<{ frames: Uint8Array[]; heldMs: number }> {
+export function answerPoll(call: AgentCall, body: Uint8Array, sendPart?: Poll["sendPart"]): Promise<PollAnswer> {
   const request = parseFields(pollRequestSchema, jsonObjectIn(body));
-  const { handed, heldMs } = await holdPoll(call, { ...request, holdMs: request.hold === false ? 0 : POLL_HOLD_MS });
-  return { frames: encodeFrames(handed), heldMs };
+  return holdPoll(call, { ...request, sendPart, holdMs: request.hold === false ? 0 : POLL_HOLD_MS });
 }
 
 async function poll(call: SignedCall): Promise<void> {
-  const { frames, heldMs } = await answerPoll(call, await call.exchange.body(MAX_POLL_BODY_BYTES));
-  call.exchange.send(FRAMES_TYPE, Buffer.concat(frames), 200, { [HELD_HEADER]: heldMs });
+  const { handed, heldMs } = await answerPoll(call, await call.exchange.body(MAX_POLL_BODY_BYTES));
+  call.exchange.send(FRAMES_TYPE, Buffer.concat(encodeFrames(handed)), 200, { [HELD_HEADER]: heldMs });
 }
 
 /** No frame is relayed during a commit, so a flood is stored in small ones while a key may be waiting. */
@@ -66,7 +67,32 @@ async function recordInTurns(
   return queue.record(run, replies.slice(start));
 }
 
-export async function storeReplies({ studio, session }: AgentCall, body: Uint8Array): Promise<RepliesResponse> {
+/** Batches overtake each other, so one that comes too early waits for those before it. */
+async function recordInOrder(
+  { studio, exchange }: AgentCall,
+  run: RunKey,
+  replies: IncomingReply[],
+): Promise<Appended["refused"]> {
+  const { store } = studio;
+  const { seq = 0, type } = replies[0]?.header ?? {};
+  const isEarly = async (): Promise<boolean> => {
+    const action = await store.action(run);
+    return action?.journal !== undefined && !action.final && action.replies < seq;
+  };
+  if (seq > 0 && type !== "error" && (await isEarly())) {
+    const wakeup = new Wakeup<unknown>((watcher) => store.watchAction(run, watcher), exchange.signal);
+    const deadline = Date.now() + EARLY_BATCH_MS;
+    try {
+      while ((await isEarly()) && (await wakeup.next(deadline - Date.now())));
+    } finally {
+      wakeup.close();
+    }
+  }
+  return recordInTurns(studio, run, replies);
+}
+
+export async function storeReplies(call: AgentCall, body: Uint8Array): Promise<RepliesResponse> {
+  const { session } = call;
   const frames = decodeFrames(body);
   if (frames.length > MAX_REPLIES_PER_REQUEST) {
     throw new HttpError(413, `The request has over ${MAX_REPLIES_PER_REQUEST} replies: send fewer at once.`);
@@ -85,7 +111,7 @@ export async function storeReplies({ studio, session }: AgentCall, body: Uint8Ar
   }
   const refused = await Promise.all(
     [...byAction].map(async ([id, incoming]) => {
-      const refusal = (await recordInTurns(studio, { session, id }, incoming)) ?? tooDeep.get(id);
+      const refusal = (await recordInOrder(call, { session, id }, incoming)) ?? tooDeep.get(id);
       return refusal ? [{ id, ...refusal }] : [];
     }),
   );
