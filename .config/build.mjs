@@ -1,5 +1,6 @@
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
+import { Script } from "node:vm";
 import { build } from "esbuild";
 import { execa } from "execa";
 import { importGlob } from "./import-glob.mjs";
@@ -48,7 +49,7 @@ const node = build({
  * Sharing code with every other command splits it into some 60 files, and each costs Node a millisecond and memory.
  * So the agent, and the commands that scripts call again and again, are built once more, by themselves.
  */
-function buildAlone(name, commands) {
+function buildAlone(commands, settings) {
   const withoutOthers = {
     name: "without-others",
     setup: ({ onResolve }) =>
@@ -58,13 +59,24 @@ function buildAlone(name, commands) {
   };
   return build({
     ...forNode,
-    entryPoints: { [name]: "src/cli/main.ts" },
-    chunkNames: `${name}-[name]-[hash]`,
     plugins: [...forNode.plugins, withoutOthers],
+    ...settings,
   });
 }
 const QUICK = ["exec", "ssh", "cp"];
-const alone = [buildAlone("quick", QUICK), buildAlone("agent", ["auto-run"])];
+const alone = [
+  buildAlone(["auto-run"], { entryPoints: { agent: "src/cli/main.ts" }, chunkNames: "agent-[name]-[hash]" }),
+  // One script and no modules, so that V8's cache of it can be made here, which takes a quarter off each start.
+  buildAlone(QUICK, {
+    entryPoints: { quick: "src/cli/main.ts" },
+    splitting: false,
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    define: { ...forNode.define, "import.meta.url": "scriptUrl" },
+    banner: { js: '(function(require,scriptUrl){"use strict";' },
+    footer: { js: "})" },
+  }),
+];
 /** Programs of their own, which run beside the agent on Windows. */
 const forWindows = build({
   ...forNode,
@@ -76,8 +88,14 @@ const forWindows = build({
 });
 const START = `#!/usr/bin/env node
 const [first, second] = process.argv.slice(2);
-const isAgent = first === "auto" && second === "run";
-await import(isAgent ? "./agent.js" : ${JSON.stringify(QUICK)}.includes(first) ? "./quick.js" : "./main.js");
+if (${JSON.stringify(QUICK)}.includes(first)) {
+  const [fs, vm, modules] = ["fs", "vm", "module"].map((name) => process.getBuiltinModule(name));
+  const url = new URL("quick.js", import.meta.url);
+  // V8 passes over a cache that another version of it has made.
+  const cachedData = fs.readFileSync(new URL("quick.cache", url));
+  const script = new vm.Script(fs.readFileSync(url, "utf8"), { filename: url.href, cachedData });
+  script.runInThisContext()(modules.createRequire(url), url.href);
+} else await import(first === "auto" && second === "run" ? "./agent.js" : "./main.js");
 `;
 
 const browser = build({
@@ -102,5 +120,6 @@ const declarations =
 const [bundles] = await Promise.all([Promise.all([node, ...alone, forWindows, browser]), declarations]);
 copyFileSync("src/console/index.html", "dist/console/index.html");
 writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesOf(bundles));
+writeFileSync("dist/quick.cache", new Script(readFileSync("dist/quick.js", "utf8")).createCachedData());
 writeFileSync("dist/koksmat.js", START);
 chmodSync("dist/koksmat.js", 0o755);

@@ -8,10 +8,13 @@ import { route } from "./route.ts";
 allowV8Tuning();
 const finishOutput = watchOutput();
 const words = process.argv.slice(2);
-const exitCode = await route(words).catch((error: unknown) => {
+
+function reportFailure(error: unknown): number {
   const detail = process.env.KOKSMAT_DEBUG && error instanceof Error ? inspect(error) : messageOf(error);
   process.stderr.write(`koksmat: ${detail}\n`);
   return commandTable.find(({ name }) => name === words[0])?.failsWith ?? (error instanceof SetupError ? 2 : 1);
-});
+}
 
-process.exit(await finishOutput(exitCode));
+// A command that is left with nothing to wait for has not succeeded. This is Node's own code for that.
+process.once("beforeExit", () => process.exit(13));
+void route(words).catch(reportFailure).then(finishOutput).then(process.exit);

@@ -34,8 +34,18 @@ await compare(
   true,
 );
 await compare("Commands, 8 at a time", "per s", 5, rate(1200, ourTrue("a")), rate(600, theirTrue(ssh.shared)));
-const wholeProcess = each(6, () => run(process.execPath, [...exec("a").slice(1), "true"], studio.operatorEnv));
-await compare("`koksmat exec a -- true` (new connection)", "ms", 4, wholeProcess, each(6, theirTrue(ssh.fresh)));
+const wholeProcess = (session: string) =>
+  each(6, () => run(process.execPath, [...exec(session).slice(1), "true"], studio.operatorEnv));
+await compare("`koksmat exec a -- true` (new connection)", "ms", 4, wholeProcess("a"), each(6, theirTrue(ssh.fresh)));
+
+const handshake = `tls.connect(${studio.port}, "${HOST}", { ca: fs.readFileSync(process.env.KOKSMAT_CA_FILE) }, process.exit)`;
+await compare(
+  "Floor: Node starts and makes one TLS connection",
+  "ms",
+  2,
+  each(6, () => run(process.execPath, ["-e", handshake])),
+  each(6, theirTrue(ssh.fresh)),
+);
 
 const files = Array.from({ length: 1000 }, (_, index) => ({
   file_name: `f${index}`,
@@ -64,10 +74,10 @@ const stream = (client: string[], command: string[], bytes: number) => async () 
   bytes /
   1000 /
   (await timed(() => shell(`[ "$("$@" | wc -c)" = ${bytes} ]`, [...client, ...command], studio.operatorEnv)));
-const byApi = (command: string[]) => async () => {
+const byApi = (command: string[], session = "a") => async () => {
   const start = performance.now();
   return (
-    (await studio.run("a", { action: "execute", command: command[0], args: command.slice(1) })) /
+    (await studio.run(session, { action: "execute", command: command[0], args: command.slice(1) })) /
     1000 /
     (performance.now() - start)
   );
@@ -127,26 +137,30 @@ await compare(
   true,
 );
 
-if (wanted("50 ms away")) {
-  await studio.startAgent("far", await slowLink(studio.port, 25));
-  const { shared } = await sshd.clientAt(await slowLink(sshd.port, 25));
-  const [part, bytes] = [["head", "-c", String(64 * 2 ** 20), text], 64 * 2 ** 20];
-  await compare("50 ms away: `true`", "ms", 2, each(10, ourTrue("far")), each(10, theirTrue(shared)));
-  await compare(
-    "50 ms away: commands, 8 at a time",
-    "per s",
-    2,
-    rate(160, ourTrue("far")),
-    rate(160, theirTrue(shared)),
-  );
-  await compare(
-    "50 ms away: 64 MiB of text",
-    "MB/s",
-    2,
-    stream(exec("far"), part, bytes),
-    stream(["ssh", ...shared, HOST], part, bytes),
-  );
-}
+await studio.startAgent("far", await slowLink(studio.port, 25));
+const farSsh = await sshd.clientAt(await slowLink(sshd.port, 25));
+await compare("50 ms: `true`", "ms", 2, each(10, ourTrue("far")), each(10, theirTrue(farSsh.shared)));
+await compare(
+  "50 ms: commands, 8 at a time",
+  "per s",
+  2,
+  rate(400, ourTrue("far")),
+  rate(160, theirTrue(farSsh.shared)),
+);
+await compare(
+  "50 ms: `koksmat exec a -- true` (new connection)",
+  "ms",
+  2,
+  wholeProcess("far"),
+  each(3, theirTrue(farSsh.fresh)),
+);
+await compare(
+  "50 ms: 256 MiB of text by the API",
+  "MB/s",
+  2,
+  byApi(["cat", text], "far"),
+  stream(["ssh", ...farSsh.shared, HOST], ["cat", text], statSync(text).size),
+);
 
 if (wanted("memory")) {
   const crowd = (action: object) => Promise.allSettled(Array.from({ length: 8 }, () => studio.run("a", action)));

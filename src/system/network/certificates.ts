@@ -12,7 +12,7 @@ export interface NetworkOptions {
 
 /** @internal */
 export interface SecureContexts {
-  /** Trusts the `--ca-file` alone, and so is made without parsing the public authorities, which takes 50 ms. */
+  /** Trusts the `--ca-file` alone, and so is made without parsing the public authorities, which takes 25 ms. */
   own: SecureContext | undefined;
   server(): SecureContext;
   /** Without the client certificate, which is meant for the server behind it. */

@@ -34,7 +34,6 @@ function connectorFor(contexts: SecureContexts, build: typeof buildConnector): b
  * Of undici's methods it has `request`. Throws a `SetupError`.
  */
 export async function createDispatcher(options: NetworkOptions = {}, limits: Timeouts = {}): Promise<Dispatcher> {
-  tuneV8For("http");
   const { Agent, Pool, buildConnector, loadProxyAgent } = await import("./undici-core.ts");
   const hasCertificates = options.caFile ?? options.clientCert ?? options.clientKey;
   const contexts = hasCertificates ? (await import("./certificates.ts")).secureContextsOf(options) : undefined;
@@ -55,6 +54,8 @@ export async function createDispatcher(options: NetworkOptions = {}, limits: Tim
   }
   // A socket takes its connection along. Its pool would give the next request that empty place, and not an open connection.
   const forSockets = new Agent({ factory });
+  // Last, since V8 has no use for its cache of Node's own modules once a flag has changed.
+  tuneV8For("http");
   class NamedAgent extends Agent {
     /** All our callers give their headers as an object with names in lower case. */
     override dispatch(request: Dispatcher.DispatchOptions, handler: Dispatcher.DispatchHandler): boolean {
