@@ -21,7 +21,7 @@ export async function repeat(times: number, sample: () => Promise<number | numbe
 const figure = (value: number) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
 const describe = (values: number[]) =>
   `${figure(quantile(values, 0.5))} (${figure(quantile(values, 0.1))}–${figure(quantile(values, 0.9))})`;
-export const wanted = (name: string) => name.includes(process.argv.slice(2).join(" "));
+export const wanted = (name: string) => new RegExp(process.argv.slice(2).join(" ")).test(name);
 export const printHeading = () =>
   console.log("| Measure | koksmat: median (p10–p90) | OpenSSH | We are faster by |\n| --- | --- | --- | --- |");
 

@@ -1,22 +1,18 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
+import { execa } from "execa";
 import { expect, test } from "vitest";
+import { KOKSMAT, newUser } from "../support/sandbox.ts";
 
-/** The built files that are loaded before the first line of these runs. */
-function loadedBy(files: string[]) {
-  const loaded = new Map(files.map((file) => [file, ""]));
-  for (const file of loaded.keys()) {
-    const code = readFileSync(`dist/${file}`, "utf8");
-    loaded.set(file, code);
-    for (const [, next] of code.matchAll(/(?:from|import)"\.\/([^"]+)"/g))
-      if (!loaded.has(next!)) loaded.set(next!, "");
-  }
-  return [...loaded.values()];
-}
+test("V8 takes the cache of the quick commands that the build has made", async () => {
+  const script = `new vm.Script(fs.readFileSync("dist/quick.js", "utf8"), { cachedData: fs.readFileSync("dist/quick.cache") }).cachedDataRejected`;
+  expect((await execa(process.execPath, ["-p", script])).stdout).toBe("false");
+  expect(readFileSync("dist/quick.js", "utf8")).not.toContain("lmdb");
+});
 
-test.each(["exec", "ssh"])("%s starts from a few small files, with no schema in them", (command) => {
-  const files = loadedBy(["quick.js", ...readdirSync("dist").filter((file) => file.startsWith(`quick-${command}-`))]);
-  const code = files.join("");
-  expect(code).toContain("/events");
-  expect(code).not.toContain("$ZodType");
-  expect([files.length < 40, code.length < 250_000]).toEqual([true, true]);
+test.each(["exec", "ssh", "cp"])("%s works where V8 refuses that cache, as another version of it does", async (name) => {
+  const words = ["--no-lazy-feedback-allocation", KOKSMAT, name, "--help"];
+  expect(await newUser().run(process.execPath, words)).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringContaining(`koksmat ${name}`),
+  });
 });
