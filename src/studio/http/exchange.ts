@@ -3,6 +3,7 @@ import { jsonLength } from "../../protocol/in-parts.ts";
 import { POLL_HOLD_MS } from "../../protocol/limits.ts";
 import { isJsonObject, type JsonObject } from "../../protocol/request.ts";
 import { HEX_HEADER } from "../../protocol/routes.ts";
+import { streamed } from "../../system/heap.ts";
 import { MAX_JSON_DEPTH, STALLED_READER_MS } from "../limits.ts";
 import { HttpError } from "./error.ts";
 
@@ -77,6 +78,7 @@ export class Exchange {
       let length = 0;
       request.on("data", (chunk: Buffer) => {
         length += chunk.length;
+        streamed(chunk.length);
         if (length <= maxBytes) chunks.push(chunk);
         else if (length - chunk.length <= maxBytes) tooLarge();
       });
