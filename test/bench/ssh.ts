@@ -74,14 +74,16 @@ const stream = (client: string[], command: string[], bytes: number) => async () 
   bytes /
   1000 /
   (await timed(() => shell(`[ "$("$@" | wc -c)" = ${bytes} ]`, [...client, ...command], studio.operatorEnv)));
-const byApi = (command: string[], session = "a") => async () => {
-  const start = performance.now();
-  return (
-    (await studio.run(session, { action: "execute", command: command[0], args: command.slice(1) })) /
-    1000 /
-    (performance.now() - start)
-  );
-};
+const byApi =
+  (command: string[], session = "a") =>
+  async () => {
+    const start = performance.now();
+    return (
+      (await studio.run(session, { action: "execute", command: command[0], args: command.slice(1) })) /
+      1000 /
+      (performance.now() - start)
+    );
+  };
 for (const [name, command, bytes] of [
   ["256 MiB of text", ["cat", text], statSync(text).size],
   ["`seq 1 5000000`", ["seq", "1", "5000000"], 38_888_896],

@@ -9,10 +9,13 @@ test("V8 takes the cache of the quick commands that the build has made", async (
   expect(readFileSync("dist/quick.js", "utf8")).not.toContain("lmdb");
 });
 
-test.each(["exec", "ssh", "cp"])("%s works where V8 refuses that cache, as another version of it does", async (name) => {
-  const words = ["--no-lazy-feedback-allocation", KOKSMAT, name, "--help"];
-  expect(await newUser().run(process.execPath, words)).toMatchObject({
-    exitCode: 0,
-    stdout: expect.stringContaining(`koksmat ${name}`),
-  });
-});
+test.each(["exec", "ssh", "cp"])(
+  "%s works where V8 refuses that cache, as another version of it does",
+  async (name) => {
+    const words = ["--no-lazy-feedback-allocation", KOKSMAT, name, "--help"];
+    expect(await newUser().run(process.execPath, words)).toMatchObject({
+      exitCode: 0,
+      stdout: expect.stringContaining(`koksmat ${name}`),
+    });
+  },
+);

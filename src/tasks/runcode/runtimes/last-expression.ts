@@ -37,9 +37,8 @@ interface Ending {
 
 /** The statements that can be the last to run, each after those that hold it, in the order of the source. */
 function closing(node: AnyNode | null | undefined): AnyNode[] {
-  switch (node?.type) {
-    case undefined:
-      return [];
+  if (!node) return [];
+  switch (node.type) {
     case "Program":
     case "BlockStatement": {
       const last = node.body.findLast(({ type }) => type !== "EmptyStatement" && type !== "FunctionDeclaration");
