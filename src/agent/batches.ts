@@ -11,6 +11,8 @@ export const SMALL_BATCH_BYTES = 64 * KiB;
 const MAX_BYTES_IN_FLIGHT = 15 * MiB;
 /** On a slower line, batches that share it would wait too long at the studio for the ones before them. */
 const SLOWEST_ROUND_TRIP_MS = 1000;
+/** Batches that go ahead leave this many lanes to other actions. */
+const SPARE_LANES = 2;
 
 /** One action's batches that are on their way. After a failure no more join them, and a new flight begins. */
 interface Flight {
@@ -59,7 +61,7 @@ export class Batches {
 
   /** Gives whether the entry has a reply that has not left. */
   offer(entry: JournalEntry): boolean {
-    const hasMore = this.rules.sendableUpTo(entry) > (this.flights.get(entry)?.upTo ?? entry.delivered);
+    const hasMore = this.rules.sendableUpTo(entry) > this.firstUnsent(entry);
     if (hasMore) this.ready.add(entry);
     return hasMore;
   }
@@ -72,8 +74,10 @@ export class Batches {
     for (const entry of this.ready) {
       const transport = transportOf(entry);
       if (lanes >= transport.limits.lanes || count >= transport.limits.repliesPerRequest) break;
+      const hasLane = !this.flights.has(entry) || lanes < transport.limits.lanes - SPARE_LANES;
       if (!this.offer(entry)) this.ready.delete(entry);
-      else if (transport === transportOf(batch.shares[0]?.entry ?? entry)) count += this.addTo(batch, entry, count);
+      else if (hasLane && transport === transportOf(batch.shares[0]?.entry ?? entry))
+        count += this.addTo(batch, entry, count);
       if (batch.bytes > SMALL_BATCH_BYTES) break;
     }
     // To the back of the line.
@@ -114,11 +118,16 @@ export class Batches {
     this.offer(entry);
   }
 
+  /** The answer to a batch of an earlier flight may confirm more than the present one has sent. */
+  private firstUnsent(entry: JournalEntry): number {
+    return Math.max(this.flights.get(entry)?.upTo ?? 0, entry.delivered);
+  }
+
   /** Gives the number of replies that it has added. */
   private addTo(batch: Batch, entry: JournalEntry, count: number): number {
     const transport = this.rules.transportOf(entry);
     const earlier = this.flights.get(entry);
-    const from = earlier?.upTo ?? entry.delivered;
+    const from = this.firstUnsent(entry);
     const end = Math.min(
       earlier ? this.aheadUpTo(entry, earlier) : this.rules.sendableUpTo(entry),
       from + transport.limits.repliesPerRequest - count,

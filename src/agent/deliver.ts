@@ -27,6 +27,8 @@ export class Delivery {
   /** Requests that are in flight, or wait for another try. */
   private lanes = 0;
   private opening = false;
+  /** After a refusal its `seq` is given to another reply, so the answers to batches from before it say nothing. */
+  private readonly refusals = new WeakMap<JournalEntry, number>();
   private backOff = new AbortController();
   /** Large buffers are used again while output floods, and collected once it stops. */
   private readonly spareBuffers: WeakRef<Buffer>[] = [];
@@ -139,12 +141,15 @@ export class Delivery {
     }
 
     const { ticket } = (shares[0] as Share).entry;
+    const refusalsBefore = shares.map(({ entry }) => this.refusals.get(entry));
     const { refused } = await this.transports.of(ticket).send(buffer.subarray(0, bytes), ticket.replyTo);
 
     if (pooled) this.spareBuffers.push(new WeakRef(buffer));
     else released(bytes);
-    for (const { entry, from, upTo, isAhead, flight } of shares) {
-      if (upTo <= entry.delivered) continue;
+    for (const [index, { entry, from, upTo, isAhead, flight }] of shares.entries()) {
+      const isOutdated = this.refusals.get(entry) !== refusalsBefore[index];
+      flight.failed ||= isOutdated;
+      if (upTo <= entry.delivered || isOutdated) continue;
       const refusal = refused.find(({ id, seq }) => id === entry.ticket.id && seq >= from && seq < upTo);
       flight.failed ||= refusal !== undefined;
       // It may only have come too early, so it is asked again in its turn.
@@ -155,6 +160,7 @@ export class Delivery {
   }
 
   private refuse(entry: JournalEntry, reason: string): void {
+    this.refusals.set(entry, (this.refusals.get(entry) ?? 0) + 1);
     this.journal.refused(entry);
     this.events.refused(entry, reason);
   }

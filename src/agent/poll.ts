@@ -17,8 +17,8 @@ const INSTANT_MS = 1000;
 const FIRST_PAUSE_MS = 25;
 /** How long a studio's picture of this machine's load may be out of date. */
 const REPORT_AFTER_MS = 1000;
-/** The same for an action that was accepted or has started. Most have replied by then, which tells it too. */
-const REPORT_ACTION_AFTER_MS = 100;
+/** An action that was accepted or has started is reported after one to two of these. Most reply sooner, which tells it too. */
+const REPORT_ACTION_AFTER_MS = 50;
 const GOODBYE_MS = 1000;
 /** An answer that took this much longer than two round trips may be out of date. */
 const STALE_MS = 300;
@@ -66,6 +66,8 @@ export class Poller {
   /** Names this run of the agent. */
   boot = uniqueName();
   private term = { name: "", lapses: -1 };
+  /** What is in the journal, and what is also durable there, so that every poll names it until one is answered. */
+  private accepted: string[] = [];
   private acks: string[] = [];
   /** The starts that every poll names until one is answered, and those that came since the last poll left. */
   private started: string[] = [];
@@ -121,7 +123,8 @@ export class Poller {
       this.reportTimer = undefined;
       const [told, now] = [this.open?.request.machine, this.services.machine()];
       const same = (["running", "waiting", "slotless", "draining"] as const).every((it) => told?.[it] === now[it]);
-      if (!same) this.giveUpHeldPoll();
+      // Until the studio hears what was accepted, it would hand that to this machine's earlier snapshot too.
+      if (!same || this.accepted.length > 0) this.giveUpHeldPoll();
     }, REPORT_AFTER_MS).unref();
   }
 
@@ -135,16 +138,25 @@ export class Poller {
     this.stopper.abort();
     this.open?.aborter.abort();
     if (!this.keepsQueue || outage.ongoing) return;
+    await this.secureAccepted();
     await transports.poll({ ...this.news(), take: "none" }, AbortSignal.timeout(GOODBYE_MS)).catch(() => {});
   }
 
+  /** What the studio sends while a poll is replaced comes a round trip late, so a run of quick actions must not cause that. */
   private reportSoon(): void {
-    this.actionTimer ??= setTimeout(() => {
+    if (this.actionTimer) return;
+    const before = new Set(this.untold());
+    if (before.size === 0) return;
+    this.actionTimer = setTimeout(() => {
       this.actionTimer = undefined;
-      const untoldAcks = this.acks.slice(this.open?.next ? 0 : this.open?.request.ack.length);
-      const isSilent = untoldAcks.some((id) => this.services.intake.entryOf(id)?.next === 0);
-      if (isSilent || this.untoldStarts().length > 0) this.giveUpHeldPoll();
+      if (this.untold().some((id) => before.has(id))) this.giveUpHeldPoll();
+      else this.reportSoon();
     }, REPORT_ACTION_AFTER_MS).unref();
+  }
+
+  private untold(): string[] {
+    const { intake } = this.services;
+    return [...this.accepted.filter((id) => intake.entryOf(id)?.next === 0), ...this.untoldStarts()];
   }
 
   /** A reply tells of a start too. */
@@ -188,7 +200,8 @@ export class Poller {
   /** Takes one answer, or the next part of one. Undefined for a poll that we gave up ourselves, or that has no more. */
   private async pollOnce(): Promise<Answered | undefined> {
     const { transports, intake, lease, outage, onHolding, onBack } = this.services;
-    if (intake.stopping && !this.keepsQueue) return undefined;
+    if (!this.open) await this.secureAccepted();
+    if (this.stopper.signal.aborted || (intake.stopping && !this.keepsQueue)) return undefined;
     this.refresh();
     const open = this.open ?? { request: this.nextRequest(), aborter: new AbortController(), elapsedMs: stopwatch() };
     const lapses = open.request.inventory && lease.lapses;
@@ -219,6 +232,16 @@ export class Poller {
     }
   }
 
+  /** A studio with no queue has nothing to acknowledge, and loses what is sent while no poll is open. */
+  private async secureAccepted(): Promise<void> {
+    const accepted = this.accepted.splice(0);
+    if (accepted.length === 0) return;
+    await this.services.journal.sync().then(
+      () => this.acks.push(...accepted),
+      () => {},
+    );
+  }
+
   /** The delay is a round trip, and any time for which the answer lay somewhere, as in the socket of a frozen agent. */
   private judgeDelay(delayMs: number): void {
     this.roundTripMs = Math.min(delayMs, this.checking ? MAX_ROUND_TRIP_MS : this.roundTripMs);
@@ -227,24 +250,17 @@ export class Poller {
 
   /** Gives whether there was any news. */
   private async takeAll({ incoming, lapses }: Answered): Promise<boolean> {
-    const { intake, journal, lease } = this.services;
-    const acks: string[] = [];
+    const { intake, lease } = this.services;
     let anyNew = lapses !== undefined;
     this.taking = true;
     for (let item = incoming.shift(); item; item = incoming.shift()) {
       const taken = await intake.take(item);
       anyNew ||= taken.isNew;
       released(item.request.length);
-      if (item.handout && taken.saved) acks.push(item.handout.id);
+      if (item.handout && taken.saved) this.accepted.push(item.handout.id);
     }
     this.taking = false;
     if (lapses !== undefined) lease.renew(lapses);
-    // A studio with no queue has nothing to acknowledge, and loses what is sent while no poll is open.
-    if (acks.length > 0)
-      await journal.sync().then(
-        () => this.acks.push(...acks),
-        () => {},
-      );
     if (this.open) this.reportSoon();
     return anyNew || this.open !== undefined;
   }

@@ -21,8 +21,8 @@ import { idSchema } from "./request.ts";
  *
  * Replies: frames (an `AgentReplyHeader` and the body), in order within each action. The studio answers once they are
  * durable. A `seq` that it already has is ignored, and a gap is refused unless another request fills it in time.
- * An `error` always ends an unfinished action
- * and is stored under the next free `seq`, because an agent that lost power may have forgotten its last appends.
+ * An `error` always ends an unfinished action and is stored under the next free `seq`, because an agent that lost
+ * power may have forgotten its last appends.
  */
 
 export const machineSchema = z.object({

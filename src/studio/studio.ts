@@ -7,6 +7,7 @@ import type { IssuerSettings } from "./access/outside-issuer.ts";
 import type { AddressSettings } from "./address.ts";
 import { Parts } from "./http/parts.ts";
 import { settleRestored } from "./queue/abandoned.ts";
+import { Batches } from "./queue/batches.ts";
 import { Followers } from "./queue/follow.ts";
 import { Polls } from "./queue/polls.ts";
 import { Queue, type QueueSettings } from "./queue/queue.ts";
@@ -37,6 +38,7 @@ export interface Studio {
   store: Store;
   queue: Queue;
   polls: Polls;
+  batches: Batches;
   scheduler: Scheduler;
   followers: Followers;
   relay: Relay;
@@ -62,6 +64,7 @@ export async function createStudio(store: Store, settings: StudioSettings, log: 
     store,
     queue,
     polls: new Polls(store, queue, settings.queueExpiry),
+    batches: new Batches(store, queue, relay),
     scheduler: new Scheduler(store, queue, settings.queueExpiry, log),
     followers: new Followers(store),
     relay,

@@ -1,9 +1,12 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { apiRoutes } from "../../src/protocol/routes.ts";
 import { createDispatcher } from "../../src/system/network/dispatcher.ts";
@@ -42,6 +45,38 @@ test("a proxy that allows only 1 MiB gets smaller batches, and all output arrive
     20_000_000,
     true,
   ]);
+});
+
+test("output arrives whole where its batches overtake each other, and some or their answers are lost", async () => {
+  const studio = await startStudio();
+  const fates = fc.sample(fc.nat(59), { seed: 1, numRuns: 1000, unbiased: true });
+  const seen = { batches: 0, open: 0, mostOpen: 0, lost: 0 };
+  const STUDIO_URL = await serve(async (incoming: any, outgoing: any) => {
+    const body = await buffer(incoming).catch(() => Buffer.alloc(0));
+    const fate = incoming.url.endsWith("/replies") ? fates[seen.batches++]! : undefined;
+    const lose = () => ++seen.lost && outgoing.destroy();
+    if (fate !== undefined) {
+      seen.mostOpen = Math.max(seen.mostOpen, ++seen.open);
+      outgoing.on("close", () => seen.open--);
+      await sleep(20 + fate);
+      if (fate < 2) return lose();
+    }
+    const headers = { ...incoming.headers, host: new URL(studio.url).host };
+    const upstream = request(studio.url + incoming.url, { method: incoming.method, headers }).end(body);
+    outgoing.on("close", () => upstream.destroy());
+    upstream.on("error", () => outgoing.destroy());
+    upstream.on("response", (answer: any) =>
+      fate !== undefined && fate > 57 ? lose() : answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
+    );
+  });
+  await studio.startAgent("a", { env: { STUDIO_URL } });
+  const replies = await studio.replies("a", (await studio.submit("a", sh("seq 1 6000000"))).id);
+  const output = Buffer.concat(replies.map(({ payload }) => payload));
+  expect([replies.at(-1).type, output.equals(execFileSync("seq", ["1", "6000000"], { maxBuffer: 1e8 }))]).toEqual([
+    "done",
+    true,
+  ]);
+  expect([seen.mostOpen > 1, seen.lost > 0]).toEqual([true, true]);
 });
 
 test("a body may take longer than the deadline, as long as it moves", async () => {

@@ -164,6 +164,21 @@ describe("replies", () => {
     expect((await events("3")).status).toBe(204);
   });
 
+  test("batches that overtake each other are stored in order, and a refusal goes to its own batch", async () => {
+    const { studio, agent } = await setUp();
+    await studio.submit("a", { ...RUN, id: "x" });
+    await agent.poll();
+    const piece = (seq: number) => ({ id: "x", seq, type: "append", stream: "stdout", body: `${seq}` });
+    const early = [[piece(5)], [piece(3), { id: "x", seq: 4, type: "done" }], [piece(1), piece(2)]].map((batch) =>
+      agent.reply(...batch),
+    );
+    await sleep(200);
+    expect((await studio.record("a", "x")).state).toBe("running");
+    expect(await agent.reply(piece(0))).toEqual([]);
+    expect(await Promise.all(early)).toMatchObject([[{ seq: 5 }], [], []]);
+    expect(`${(await studio.api("GET", apiRoutes.output("a", "x"))).bytes}`).toBe("0123");
+  });
+
   test("the largest reply is kept whole, and the record stays small", async () => {
     const { studio, agent } = await setUp();
     await studio.submit("a", { ...RUN, id: "x" });

@@ -8,12 +8,12 @@ import { WebSocket } from "ws";
 import { Client } from "../../src/client/client.ts";
 import { fetchHttp } from "../../src/client/fetch.ts";
 import { packFrame } from "../../src/protocol/channel/frames.ts";
-import { decodeFrame } from "../../src/protocol/frames.ts";
+import { decodeFrame, decodeFrames } from "../../src/protocol/frames.ts";
 import { apiRoutes, liveRoutes } from "../../src/protocol/routes.ts";
 import { sh } from "../support/agent.ts";
 import { holdingProxy } from "../support/holding-proxy.ts";
 import { startStudio, type TestStudio } from "../support/studio.ts";
-import { agentToken } from "./fake-agent.ts";
+import { agentToken, MACHINE, online } from "./fake-agent.ts";
 
 /** Gives the status of a refusal, or the open socket with the frames that it has received. */
 async function openSocket(studio: TestStudio, headers: Record<string, string>, protocols: string[] = [], query = "") {
@@ -34,6 +34,7 @@ async function openSocket(studio: TestStudio, headers: Record<string, string>, p
   });
   return { status, socket, frames, send: (header: object) => socket.send(packFrame(header)) };
 }
+const idOf = ({ header }: any) => header.id;
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });
 
 test("only operators and agents open the socket, and no other site", async () => {
@@ -91,6 +92,25 @@ test("frames pass only between a run's sender and its machine, until a credentia
   const closed = once(machine.socket, "close");
   await studio.cli("revoke", "a");
   await closed;
+});
+
+test("a poll on the socket stays open and hands out each action once, until one is too large for it", async () => {
+  const studio = await startStudio();
+  const { socket, frames } = await openSocket(studio, bearer(await agentToken(studio, "a")));
+  const handed: string[] = [];
+  socket.on("message", (frame: Buffer) => handed.push(...decodeFrames(decodeFrame(frame).payload).map(idOf)));
+  const poll = { machine: MACHINE, ack: [], take: "all" };
+  socket.send(packFrame({ call: 1, route: "poll" }, Buffer.from(JSON.stringify(poll))));
+  await online(studio);
+  for (const id of ["x", "y"]) {
+    await studio.submit("a", { action: "ping", id });
+    await expect.poll(() => handed.at(-1)).toBe(id);
+  }
+  await studio.submit("a", sh("cat", { stdin: "x".repeat(300_000) }));
+  const heldMs = expect.any(Number);
+  const part = { call: 1, more: true, heldMs };
+  await expect.poll(() => frames.slice(1)).toEqual([part, part, { call: 1, declined: true, heldMs }]);
+  expect(handed).toEqual(["x", "y"]);
 });
 
 test("a request that offers HTTP/2 by an upgrade is answered as any other", async () => {

@@ -69,7 +69,7 @@ export function extendedTransport(http: StudioHttp, session: string): Transport 
   };
 }
 
-/** Where the rest is declined, the poll is over, and the next one goes by HTTP. */
+/** Where the rest is declined, the poll is over. The next one is declined from its start, and so goes by HTTP. */
 function partOf({ header, payload, next }: CallAnswer): PollAnswer {
   return { ...answerOf(payload, header.heldMs), next: next && (() => next().then(partOf)) };
 }

@@ -112,7 +112,8 @@ export class SocketConnection implements OpenRequest {
     };
     const answer = await this.perform(route, body, aborter.signal, (part) => send(part, true)).catch(() => undefined);
     this.calls.delete(call);
-    if (!(answer && send(answer)) && !aborter.signal.aborted) this.socket.send(packFrame({ call, declined: true }));
+    if (!(answer && send(answer)) && !aborter.signal.aborted)
+      this.socket.send(packFrame({ call, declined: true, heldMs: answer?.heldMs }));
   }
 
   private async perform(

@@ -18,12 +18,14 @@ export type Taker = Pick<StoredAction, "journal" | "grant">;
 const NO_OUTPUT = new Uint8Array();
 /** While the store is full, an action may still have this much, so that small ones such as a clean-up can end. */
 const OUTPUT_WHEN_FULL = 64 * 1024;
+const RECENT_MS = 500;
 
 /** An action's life: it is submitted, and ends by an agent's reply or, if it never left, here. */
 export class Queue {
   /** Unfinished actions alone fill the store. */
   full = false;
   readonly counts = { submitted: 0, outputBytes: 0 };
+  private latest: StoredAction | undefined;
 
   constructor(
     private readonly store: Store,
@@ -53,6 +55,7 @@ export class Queue {
     if (this.full && (isOrder(fresh) || !isUrgent(fresh.name))) {
       throw new HttpError(507, "Unfinished actions fill the studio's store: cancel some, or raise --retention-size.");
     }
+    this.latest = fresh;
     const action = await this.store.createAction(fresh, bytes);
     if (action.digest !== fresh.digest) {
       throw new HttpError(409, `The id "${action.id}" belongs to an action with other content: use a new id.`);
@@ -60,6 +63,11 @@ export class Queue {
     const created = action.position === fresh.position;
     if (created) this.counts.submitted += 1;
     return { action, created };
+  }
+
+  /** Another action than this one has just been submitted, so someone may be waiting for a quick answer. */
+  hasOthersThan({ id }: ActionKey): boolean {
+    return this.latest !== undefined && this.latest.id !== id && Date.now() - this.latest.submittedAt < RECENT_MS;
   }
 
   async record(key: ActionKey, replies: IncomingReply[]): Promise<Appended["refused"]> {

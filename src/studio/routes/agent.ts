@@ -1,4 +1,3 @@
-import type { RunKey } from "../../protocol/api.ts";
 import {
   agentReplyHeaderSchema,
   pollRequestSchema,
@@ -6,7 +5,7 @@ import {
   repliesResponseSchema,
 } from "../../protocol/extended.ts";
 import { decodeFrames, encodeFrames, FRAMES_TYPE } from "../../protocol/frames.ts";
-import { KiB, MAX_REPLY_BATCH_BYTES, POLL_HOLD_MS } from "../../protocol/limits.ts";
+import { MAX_REPLY_BATCH_BYTES, POLL_HOLD_MS } from "../../protocol/limits.ts";
 import { parseFields } from "../../protocol/request.ts";
 import { agentRoutes, HELD_HEADER } from "../../protocol/routes.ts";
 import { HttpError } from "../http/error.ts";
@@ -14,13 +13,8 @@ import { isTooDeep, jsonObjectIn, TOO_DEEP } from "../http/exchange.ts";
 import { AGENTS, json, pattern, type Route, type SignedCall } from "../http/route.ts";
 import { MAX_POLL_BODY_BYTES, MAX_REPLIES_PER_REQUEST } from "../limits.ts";
 import { noteReturn } from "../machines/standing.ts";
-import type { Appended, IncomingReply } from "../queue/append.ts";
+import type { IncomingReply } from "../queue/append.ts";
 import type { Poll, PollAnswer } from "../queue/polls.ts";
-import { Wakeup } from "../queue/wakeup.ts";
-import type { Studio } from "../studio.ts";
-
-const COMMIT_BYTES_BESIDE_CHANNELS = 128 * KiB;
-const EARLY_BATCH_MS = 2000;
 
 /** A request of an agent, whether it came by itself or on the socket. */
 export type AgentCall = Pick<SignedCall, "studio" | "caller" | "session"> & { exchange: { signal: AbortSignal } };
@@ -50,49 +44,8 @@ async function poll(call: SignedCall): Promise<void> {
   call.exchange.send(FRAMES_TYPE, Buffer.concat(encodeFrames(handed)), 200, { [HELD_HEADER]: heldMs });
 }
 
-/** No frame is relayed during a commit, so a flood is stored in small ones while a key may be waiting. */
-async function recordInTurns(
-  { queue, relay }: Studio,
-  run: RunKey,
-  replies: IncomingReply[],
-): Promise<Appended["refused"]> {
-  let [start, bytes] = [0, 0];
-  for (const [index, { payload }] of replies.entries()) {
-    bytes += payload.length;
-    if (bytes < COMMIT_BYTES_BESIDE_CHANNELS || !relay.isInUse || index === replies.length - 1) continue;
-    const refusal = await queue.record(run, replies.slice(start, index + 1));
-    if (refusal) return refusal;
-    [start, bytes] = [index + 1, 0];
-  }
-  return queue.record(run, replies.slice(start));
-}
-
-/** Batches overtake each other, so one that comes too early waits for those before it. */
-async function recordInOrder(
-  { studio, exchange }: AgentCall,
-  run: RunKey,
-  replies: IncomingReply[],
-): Promise<Appended["refused"]> {
-  const { store } = studio;
-  const { seq = 0, type } = replies[0]?.header ?? {};
-  const isEarly = async (): Promise<boolean> => {
-    const action = await store.action(run);
-    return action?.journal !== undefined && !action.final && action.replies < seq;
-  };
-  if (seq > 0 && type !== "error" && (await isEarly())) {
-    const wakeup = new Wakeup<unknown>((watcher) => store.watchAction(run, watcher), exchange.signal);
-    const deadline = Date.now() + EARLY_BATCH_MS;
-    try {
-      while ((await isEarly()) && (await wakeup.next(deadline - Date.now())));
-    } finally {
-      wakeup.close();
-    }
-  }
-  return recordInTurns(studio, run, replies);
-}
-
 export async function storeReplies(call: AgentCall, body: Uint8Array): Promise<RepliesResponse> {
-  const { session } = call;
+  const { studio, session, exchange } = call;
   const frames = decodeFrames(body);
   if (frames.length > MAX_REPLIES_PER_REQUEST) {
     throw new HttpError(413, `The request has over ${MAX_REPLIES_PER_REQUEST} replies: send fewer at once.`);
@@ -111,7 +64,7 @@ export async function storeReplies(call: AgentCall, body: Uint8Array): Promise<R
   }
   const refused = await Promise.all(
     [...byAction].map(async ([id, incoming]) => {
-      const refusal = (await recordInOrder(call, { session, id }, incoming)) ?? tooDeep.get(id);
+      const refusal = (await studio.batches.record({ session, id }, incoming, exchange.signal)) ?? tooDeep.get(id);
       return refusal ? [{ id, ...refusal }] : [];
     }),
   );
