@@ -44,9 +44,27 @@ test.each([
   ["a/a_test.go", 'import (\n\t"example.test/shop/cart"\n)', "cart/total.go"],
   ["tests/a.rs", "use shop::cart::total;", "src/cart.rs"],
   ["tests/a.c", '#include "../include/cart.h"', "src/cart.c"],
+  ["spec/a_spec.rb", 'require_relative("../lib/cart")', "lib/cart.rb"],
+  ["src/a.vue", '<template><p/></template>\n<script setup>\nimport b from "./b";\n</script>', "src/b.ts"],
+  ["src/a.ts", 'export * from "./b";\nconst broken = (;', "src/b.ts"],
+  ["src/a.ts", 'import b = require("./b");', "src/b.ts"],
+  ["src/a.js", "await import(/* lazy */ `./b.js`);", "src/b.js"],
+  ["a.py", "import os, \\\n    cart as basket", "cart.py"],
+  ["a.py", "from shop import (  # (all)\n    cart,\n)", "shop/cart.py"],
+  ["a/a.go", 'package a\nimport c "example.test/shop/cart" // totals', "cart/total.go"],
 ])("follows an import in %s: %j", async (from, text, to) => {
   const project = await scan({ [from]: text, [to]: "" });
   expect(new Imports(project).of(project.read(from)!)).toEqual([to]);
+});
+
+test.each([
+  ["a.js", '// require("./cart")\nconst help = "import x from \'./cart\'";', "cart.js"],
+  ["a.py", '"""Use it so:\nimport cart\n"""\nimport os as cart', "cart.py"],
+  ["a/a.go", 'package a\nvar name =\n\t"shop/cart"', "cart/total.go"],
+  ["a.c", '/* #include "cart.h" */', "cart.h"],
+])("takes no comment or text in %s for an import", async (from, text, other) => {
+  const project = await scan({ [from]: text, [other]: "" });
+  expect(new Imports(project).of(project.read(from)!)).toEqual([]);
 });
 
 test("honours nested ignore files, exceptions, a BOM and CRLF", async () => {

@@ -287,7 +287,8 @@ describe("refuses the whole patch", () => {
     const project = {
       "calc.py": "def f():\n    return 1\n",
       "test_calc.py": "import calc\nfrom numpy.testing import assert_equal\n",
-      "test/a.test.js": 'const check = require("../lib/check");\n',
+      "test_more.py": "# Copied from helpers.\nfrom kit import (\n    matchers,\n)\n",
+      "test/a.test.js": 'const { same } = require(\n  "../lib/check",\n);\n',
       "lib/check/index.js": "module.exports = 1;\n",
     };
 
@@ -296,10 +297,15 @@ describe("refuses the whole patch", () => {
       "src/numpy/__init__.py",
       "argparse.py",
       "lib/check.js",
+      "kit/matchers.py",
       "src/main/java/org/junit/Assert.java",
     ])("%s that shadows what the tests load", async (path) => {
       const apply = await patcher(project);
       expect(() => apply(anew(path))).toThrow("take the place");
+    });
+
+    test.each(["lib/same.js", "kit/helpers.py"])("but not %s, whose name is no module to the tests", async (path) => {
+      expect(Object.keys((await patcher(project))(anew(path)))).toEqual([path]);
     });
 
     test("unless the failure misses it, or it is the patch's own helper", async () => {

@@ -1,11 +1,11 @@
 import { posix } from "node:path";
+import { importedBy } from "../code/imported.ts";
 import { languageOf } from "../code/language.ts";
 import type { EditContext } from "../edits/target.ts";
 import { MISSING_MODULE } from "../log/missing.ts";
 import type { ReadOnlyFiles } from "./read-only.ts";
 
 const JVM_TEST_LIBRARY = /(^|\/)(org\/(junit|testng|assertj|hamcrest|opentest4j|mockito)|junit\/framework)\//;
-const IMPORT = /\b(import|from|require)\b/;
 
 /** The name by which a file is imported. */
 function moduleName(path: string): string {
@@ -44,5 +44,9 @@ export function isShadow(
   if (isTopLevel && !added.some(mentions)) return true;
   return project.paths
     .filter((other) => languageOf(other) === language && readOnly.roleOf(other))
-    .some((file) => `${project.peek(file) ?? ""}`.split("\n").some((line) => IMPORT.test(line) && mentions(line)));
+    .some((file) => {
+      const text = `${project.peek(file) ?? ""}`;
+      // Of a file that cannot be parsed, any mention counts.
+      return mentions(text) && (importedBy(file, text)?.some(mentions) ?? true);
+    });
 }

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { importedBy } from "../code/imported.ts";
 import { languageOf } from "../code/language.ts";
 import { isTestPath } from "../guards/read-only.ts";
 import { addTo } from "../multimap.ts";
@@ -7,9 +8,9 @@ import type { SourceFile } from "../source-file.ts";
 
 const SCRIPT_ENDINGS = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".json", "/index.ts", "/index.js"];
 const JVM_ENDINGS = [".java", ".kt", ".groovy", ".scala"];
-const MAX_IMPORTS = 200;
+const MAX_IMPORTS = 1000;
 
-/** Finds the project's files that a file uses, by what its language's imports look like. */
+/** Finds the project's files that a file uses. */
 export class Imports {
   readonly #byFolder = new Map<string, string[]>();
 
@@ -22,47 +23,35 @@ export class Imports {
   }
 
   #named(from: string, text: string): string[] {
-    const all = (pattern: RegExp): string[][] =>
-      [...text.matchAll(pattern)].slice(0, MAX_IMPORTS).map((it) => it.slice(1));
+    const imported = importedBy(from, text)?.slice(0, MAX_IMPORTS) ?? [];
     const near = (tails: string[]): string[] => this.#nearest(from, tails);
+    const withoutDots = (name: string): string => name.replace(/^(\.\.?\/)+/, "");
+    const mentioned = (): string[] =>
+      (text.match(/(?<![\w-])[\w-]+\.\w+/g) ?? []).slice(0, MAX_IMPORTS).flatMap((name) => near([name]));
     switch (languageOf(from)) {
       case "script":
-        return all(/\b(?:from|import|require|resolve|mock)\s*\(?\s*["']([^"'\n]+)["']/g).flatMap(([name = ""]) =>
-          this.#script(from, name),
-        );
+        return imported.flatMap((name) => this.#script(from, name));
       case "python":
-        return all(/^[ \t]*(?:from +([\w.]+) +)?import +(\([^)]{0,5000}\)|.*)/gm).flatMap(
-          ([module = "", list = ""]) => {
-            const names = (list.match(/[\w.]+/g) ?? []).map((name) => module.replace(/(?<=\w)$/, ".") + name);
-            return [module, ...names].flatMap((name) => (name ? this.#python(from, name) : []));
-          },
-        );
+        return imported.flatMap((name) => this.#python(from, name));
       case "jvm":
         // A class of the same package needs no import, so every type's name counts as one.
         return [...new Set(text.match(/\b[A-Z]\w+/g))].flatMap((name) => near(JVM_ENDINGS.map((it) => name + it)));
       case "go":
-        return [
-          posix.dirname(from),
-          ...all(/^\s*(?:import +)?(?:[\w.]+ +)?"([\w.-]+(?:\/[\w.-]+)*)"$/gm).flatMap(([name = ""]) =>
-            this.#goFolder(name),
-          ),
-        ]
+        return [posix.dirname(from), ...imported.flatMap((name) => this.#goFolder(name))]
           .flatMap((folder) => this.#byFolder.get(folder) ?? [])
           .filter((path) => path.endsWith(".go") && !isTestPath(path));
       case "rust":
-        return [
-          ...all(/\b(?:mod|use) +([\w:{}, \n]+);/g).flatMap(([names = ""]) => names.match(/\w+/g) ?? []),
-          "lib",
-        ].flatMap((name) => near([`${name}.rs`, `${name}/mod.rs`]));
+        return [...imported, "lib"].flatMap((name) => near([`${name}.rs`, `${name}/mod.rs`]));
       case "c":
-        return all(/#\s*include\s*["<](?:\.\.?\/)*([^">\n]+)[">]/g).flatMap(([name = ""]) => [
-          ...near([name]),
+        return imported.flatMap((name) => [
+          ...near([withoutDots(name)]),
           ...near([".c", ".cc", ".cpp"].map((ending) => posix.basename(name).replace(/\.h\w*$/, ending))),
         ]);
+      case "ruby":
+        return [...imported.flatMap((name) => near([`${withoutDots(name)}.rb`])), ...mentioned()];
       default:
-        return all(/(?<![\w-])([\w-]+\.\w+)|\brequire\w* +["'](?:\.\.?\/)*([\w/]+)/g).flatMap(([name, ruby]) =>
-          near([name ?? `${ruby}.rb`]),
-        );
+        // A script or a Makefile names its files anywhere.
+        return mentioned();
     }
   }
 
