@@ -41,6 +41,13 @@ describe("the failing test", () => {
   });
 
   test.each([
+    ["test/cart.js", 'const { Cart } = require("../cart");\nconst it = new Cart();\nit.add(2);\ncheck(it.total());\n'],
+    ["test_cart.py", "from cart import Cart\nit = Cart()\nit.add(2)\nassert it.total() == 2\n"],
+  ])("comes with the steps before it, where it is a plain script such as %s", async (path, script) => {
+    expect((await prompting({ [path]: script }, `${path}:4: AssertionError`)).text()).toContain(script);
+  });
+
+  test.each([
     [
       "a_test.go",
       `package a\n\nfunc TestSum(t *testing.T) {\n\tcases := []row{\n${times(300, (at) => `\t\t{\n\t\t\tname: "case ${at} of sums",\n\t\t\twant: ROW${at},\n\t\t},\n`)}\t}\n\tfor _, c := range cases {\n\t\tRUN(t, c)\n\t}\n}\n`,

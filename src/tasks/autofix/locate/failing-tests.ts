@@ -15,6 +15,9 @@ const MAX_SHOWN = 3;
 const MAX_FAILED_ROWS = 2;
 const MAX_HELPERS = 4;
 const LINES_BEFORE = 10;
+const MAX_SCRIPT_LINES = 60;
+/** The words with which a statement hands a test to its runner. */
+const DECLARES_TEST = /^(describe|suite|context|it|specify|test|t|tape?|Deno|QUnit|RSpec)$/;
 
 /** Of the test code that the log names, the tests themselves: not what only starts them, nor the helpers that they call. */
 export function testsAmong(named: readonly Suspect[]): Suspect[] {
@@ -62,9 +65,15 @@ export function withViews(tests: readonly Suspect[], units: readonly Unit[], log
     const helpers = units.filter(
       (it) => it.file === file && it.head !== head && it.start === it.whole.start && used.has(it.names[0] ?? ""),
     );
-    const own = [all, fewerRows ?? all, near, [head, line ?? head]];
+    const own = [...asScript(unit), all, fewerRows ?? all, near, [head, line ?? head]];
     return { ...test, pieces: [own, ...helpers.slice(0, MAX_HELPERS).map((it) => viewsOf(it.whole))] };
   });
+}
+
+/** A check that stands in no function rests on the statements before it, so its test is the script so far. */
+function asScript({ names, parents, uses, whole }: Unit): Views {
+  if (names.length > 0 || parents.length > 0 || DECLARES_TEST.test(uses[0]?.[0] ?? "")) return [];
+  return [linesOf({ start: Math.max(0, whole.start - MAX_SCRIPT_LINES), end: whole.end })];
 }
 
 /** The range without the rows that passed, and then the failed rows alone. Nothing if it has no table. */
