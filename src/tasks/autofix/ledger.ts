@@ -17,7 +17,7 @@ import { Pack } from "./rollback/pack.ts";
 import { Replaced } from "./rollback/replaced.ts";
 import type { Rollback } from "./rollback/report.ts";
 import { FORMAT_VERSION, type State } from "./rollback/state.ts";
-import type { Ignores } from "./rollback/survey.ts";
+import type { Reach } from "./rollback/survey.ts";
 import { Undo } from "./rollback/undo.ts";
 
 const HEARTBEAT_MS = 100;
@@ -112,12 +112,12 @@ export class Ledger {
   }
 
   /**
-   * Runs a command that changes files below `top`, as one step. `judge` gets what it did, and throws to refuse that.
+   * Runs a command that changes files within `reach`, as one step. `judge` gets what it did, and throws to refuse that.
    * The step must then be rolled back.
    */
   async command<T>(
     line: string,
-    where: { top: string; ignores: Ignores },
+    reach: Reach,
     run: () => Promise<T>,
     judge: (made: T & Effect) => Promise<void>,
   ): Promise<T & Effect> {
@@ -125,9 +125,9 @@ export class Ledger {
     await this.#save(this.state);
     await mkdir(this.#checkpoints, { recursive: true, mode: 0o700 });
     const file = join(this.#checkpoints, `${step}.json`);
-    const checkpoint = await Checkpoint.take(this.workspace, file, this.#pack, { ...where, isOutput: this.isOutput });
+    const checkpoint = await Checkpoint.take(this.workspace, file, this.#pack, reach, this.isOutput);
     this.state = { ...this.state, commands: [...this.state.commands, { step, line }] };
-    const ended = await this.#whileRunning(() => run().finally(() => checkpoint.close(where.ignores)));
+    const ended = await this.#whileRunning(() => run().finally(() => checkpoint.close(reach.ignores)));
     const touched = checkpoint.aftermath?.touched ?? [];
     for (const { path } of touched) this.#written.add(path);
     const made = { ...ended, ...(await checkpoint.effect()) };

@@ -2,9 +2,11 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 import { MiB } from "../../protocol/limits.ts";
+import { isWithin } from "../../system/files/paths.ts";
 import type { Workspace } from "../../system/files/workspace.ts";
 import { orUndefined } from "../../system/or-undefined.ts";
 import { holdsPrivateKey, isSecretFolder, isSecretPath } from "../../system/secrets/secret-files.ts";
+import { type HomeSettings, homeSettingsUnder, isHomeSetting, realHome } from "../home.ts";
 import { loadGrammars } from "./code/syntax.ts";
 import type { Git } from "./git.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
@@ -36,6 +38,7 @@ export class Project {
   private constructor(
     readonly workspace: Workspace,
     private readonly rules: IgnoreRules,
+    private readonly homeSettings: HomeSettings | undefined,
     private readonly git: Git | undefined,
   ) {
     this.#confine = workspace.confiner();
@@ -47,25 +50,38 @@ export class Project {
     signal: AbortSignal,
     git?: Git,
   ): Promise<Project> {
-    const project = new Project(workspace, new IgnoreRules(workspace.root, await git?.userIgnoreFile()), git);
+    const rules = new IgnoreRules(workspace.root, await git?.userIgnoreFile());
+    const project = new Project(workspace, rules, homeSettingsUnder(workspace.root, folders), git);
     await project.#askGit(workspace.root);
     const seen = new Set<string>();
     for (const folder of [...folders, workspace.root]) {
-      await project.#askGit(project.repositoryOf(folder));
+      await project.#askGit(project.topOf(folder));
       await project.#walk(folder, seen, signal);
     }
     await loadGrammars(project.paths);
     return project;
   }
 
-  /** The top of the repository that holds `folder`, or the root if that is nearer. Both are absolute. */
-  repositoryOf(folder: string): string {
-    if (folder.length <= this.workspace.root.length) return this.workspace.root;
-    return existsSync(join(folder, ".git")) ? folder : this.repositoryOf(dirname(folder));
+  /**
+   * The top of the project that holds `folder`: its repository, or else the root. A home folder holds much more than one
+   * project, so there it is the outermost folder on the way. Both are absolute.
+   */
+  topOf(folder: string): string {
+    const { root } = this.workspace;
+    const upwards = [folder];
+    for (let at = folder; at.length > root.length; at = dirname(at)) upwards.push(dirname(at));
+    const home = realHome();
+    return (
+      upwards.find((it) => existsSync(join(it, ".git"))) ?? upwards.findLast((it) => !isWithin(it, home)) ?? folder
+    );
   }
 
   ignores(absolute: string, isFolder: boolean): boolean {
-    return this.rules.ignores(absolute, isFolder) || (isFolder && isVirtualEnvironment(absolute));
+    return this.#isLeftOut(absolute, isFolder) || (isFolder && isVirtualEnvironment(absolute));
+  }
+
+  #isLeftOut(absolute: string, isFolder: boolean): boolean {
+    return isHomeSetting(this.homeSettings, absolute) || this.rules.ignores(absolute, isFolder);
   }
 
   async #askGit(folder: string): Promise<void> {
@@ -87,7 +103,7 @@ export class Project {
       if (!entry.isDirectory() && isSecretPath(prefix + entry.name)) this.secretPaths.push(prefix + entry.name);
       // A folder of secrets is usually ignored, and a log may still quote its files.
       else if (entry.isDirectory() && isSecretFolder(entry.name)) await this.#walk(absolute, seen, signal);
-      else if (this.rules.ignores(absolute, entry.isDirectory())) continue;
+      else if (this.#isLeftOut(absolute, entry.isDirectory())) continue;
       else if (entry.isDirectory()) await this.#walk(absolute, seen, signal);
       else if (entry.isFile()) {
         this.paths.push(prefix + entry.name);
@@ -110,7 +126,7 @@ export class Project {
   admit(path: string): string | undefined {
     return orUndefined(() => {
       const real = this.#confine(path);
-      const hidden = isSecretPath(path) || isSecretPath(this.pathOf(real)) || this.rules.ignores(real);
+      const hidden = isSecretPath(path) || isSecretPath(this.pathOf(real)) || this.#isLeftOut(real, false);
       return hidden ? undefined : this.pathOf(real);
     });
   }

@@ -3,12 +3,14 @@ import { commandLine } from "../../../protocol/command-line.ts";
 import { ActionError, messageOf } from "../../../protocol/errors.ts";
 import { wordsOrShell } from "../../../protocol/shell-words.ts";
 import type { ActionContext } from "../../../runner/action.ts";
+import { homeSettingsUnder } from "../../home.ts";
 import { type Change, diffOf, listOf } from "../change.ts";
 import { checkCommands, type Ended } from "../checks.ts";
 import { type Author, refuseForbidden } from "../guards/rules.ts";
 import type { Project } from "../project.ts";
 import type { Mender, Repair, Scene } from "../repair.ts";
 import type { Effect } from "../rollback/checkpoint.ts";
+import type { Reach } from "../rollback/survey.ts";
 import { PatchError } from "../source-file.ts";
 
 /** A line runs in a shell only if it needs one, so that `--allow-command` can judge the program itself. */
@@ -49,7 +51,7 @@ export interface Mended extends Ended, Partial<Effect> {
 
 /** The folder in which a command's changes are looked for. */
 export function topOf(project: Project, { workingDir }: Mender): string {
-  return project.repositoryOf(project.workspace.confine(workingDir));
+  return project.topOf(project.workspace.confine(workingDir));
 }
 
 /** Tells what a command did, and throws a `PatchError` unless that may stay. */
@@ -71,16 +73,17 @@ export function runMender(
   execute: () => Promise<Ended>,
 ): Promise<Mended> {
   const { project } = scene;
-  return repair.ledger.command(
-    mender.line,
-    { top: topOf(project, mender), ignores: (absolute, isFolder) => project.ignores(absolute, isFolder) },
-    execute,
-    async (made) => {
-      if (author !== "fixer" && made.beyondRepair.length > 0)
-        throw new PatchError(`It changes ${listOf(made.beyondRepair)}, which a patch cannot hold.`);
-      await judge(repair, scene, mender, author, made);
-    },
-  );
+  const { workspace } = project;
+  const reach: Reach = {
+    top: topOf(project, mender),
+    ignores: (absolute, isFolder) => project.ignores(absolute, isFolder),
+    homeSettings: homeSettingsUnder(workspace.root, [workspace.confine(mender.workingDir)]),
+  };
+  return repair.ledger.command(mender.line, reach, execute, async (made) => {
+    if (author !== "fixer" && made.beyondRepair.length > 0)
+      throw new PatchError(`It changes ${listOf(made.beyondRepair)}, which a patch cannot hold.`);
+    await judge(repair, scene, mender, author, made);
+  });
 }
 
 /** A fixer is the sender's own command, and runs as the others do. */

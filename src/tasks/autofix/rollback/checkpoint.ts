@@ -10,7 +10,7 @@ import { isInCache, isVersionControl } from "../ignore-rules.ts";
 import { contentOf, leaveSecondOf, withFolders } from "./disk.ts";
 import { areSame } from "./entry.ts";
 import type { Pack } from "./pack.ts";
-import { type Ignores, identityOf, type Seen, type Survey, survey, tooLargeToKeep } from "./survey.ts";
+import { type Ignores, identityOf, type Reach, type Seen, type Survey, survey, tooLargeToKeep } from "./survey.ts";
 import { patchOf, type Touched, type Versions } from "./touched.ts";
 
 export interface Aftermath {
@@ -26,9 +26,8 @@ export interface Effect extends Pick<Aftermath, "beyondRepair"> {
   hasChanged: boolean;
 }
 
-interface Stored {
+interface Stored extends Omit<Reach, "ignores"> {
   root: string;
-  top: string;
   unkept: string[];
   takenAt: number;
   /** Files that were being written before the command began, such as the log of this very task. */
@@ -51,12 +50,13 @@ export class Checkpoint {
     workspace: Workspace,
     file: string,
     pack: Pack,
-    where: { top: string; ignores: Ignores; isOutput(path: string, modified: number): boolean },
+    reach: Reach,
+    isOutput: (path: string, modified: number) => boolean,
   ): Promise<Checkpoint> {
     const { root } = workspace;
-    const { top, ignores, isOutput } = where;
+    const { top, homeSettings } = reach;
     const takenAt = Date.now();
-    const before = await survey(workspace, root, top, ignores);
+    const before = await survey(workspace, root, reach);
     const unkept = tooLargeToKeep(before, top);
     const files = [...before].filter(([path, it]) => it.kind === "file" && !unkept.has(it.ignoredAs ?? path));
     const places = await pack.add(files.map(([path, { stamp }]) => ({ absolute: join(root, path), stamp })));
@@ -68,6 +68,7 @@ export class Checkpoint {
     const checkpoint = new Checkpoint(workspace, file, pack, {
       root,
       top,
+      homeSettings,
       unkept: [...unkept],
       takenAt,
       logs,
@@ -91,17 +92,17 @@ export class Checkpoint {
   }
 
   /** Notes what the command did. Whatever changes later is none of its doing. */
-  async close(ignores: Ignores): Promise<void> {
+  async close(ignores?: Ignores): Promise<void> {
     this.stored = { ...this.stored, aftermath: await this.compare(ignores), before: undefined };
     await this.#save();
   }
 
   async compare(ignores?: Ignores): Promise<Aftermath> {
-    const { root, top } = this.stored;
+    const { root, top, homeSettings } = this.stored;
     const [unkept, logs] = [new Set(this.stored.unkept), new Set(this.stored.logs)];
     const old: Survey = new Map(this.stored.before);
     const summed = new Set([...old].flatMap(([path, it]) => (it.files ? path : [])));
-    const now = await survey(this.workspace, root, top, ignores, summed);
+    const now = await survey(this.workspace, root, { top, ignores, homeSettings }, summed);
     const unkeptAs = (path: string): string | undefined =>
       unkept.has(path) ? path : path.includes("/") ? unkeptAs(path.slice(0, path.lastIndexOf("/"))) : undefined;
     // A file that has no copy and was only moved must not be taken for a new one, and removed.

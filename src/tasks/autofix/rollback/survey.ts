@@ -6,6 +6,7 @@ import { MiB } from "../../../protocol/limits.ts";
 import { entryAt } from "../../../system/files/transaction/disk.ts";
 import type { Workspace } from "../../../system/files/workspace.ts";
 import { orUndefined } from "../../../system/or-undefined.ts";
+import { type HomeSettings, isHomeSetting } from "../../home.ts";
 import { walk } from "../../runcode/sandbox/walk.ts";
 import { isInCache, isVersionControl } from "../ignore-rules.ts";
 import type { Place } from "./pack.ts";
@@ -38,6 +39,14 @@ export interface Seen {
 /** By path from the root. */
 export type Survey = Map<string, Seen>;
 export type Ignores = (absolute: string, isFolder: boolean) => boolean;
+
+/** Where a command's changes are looked for. */
+export interface Reach {
+  top: string;
+  ignores?: Ignores;
+  /** The user's other programs write there all the time, and a rollback must not take that back. */
+  homeSettings?: HomeSettings;
+}
 
 export function seenAt(absolute: string, stats: Stats): Seen {
   const { ino: inode, size, mtimeMs: modified } = stats;
@@ -78,8 +87,7 @@ export const identityOf = ({ inode, size }: Seen): string => `${inode}:${size}`;
 export async function survey(
   workspace: Workspace,
   root: string,
-  top: string,
-  ignores?: Ignores,
+  { top, ignores, homeSettings }: Reach,
   summed?: ReadonlySet<string>,
 ): Promise<Survey> {
   const found: Survey = new Map();
@@ -89,7 +97,7 @@ export async function survey(
   const own = entryAt(top);
   if (own) found.set(pathOf(top), seenAt(top, own));
   await walk(top, (absolute, stats) => {
-    if (hidden.has(absolute)) return false;
+    if (hidden.has(absolute) || isHomeSetting(homeSettings, absolute)) return false;
     checkSize(top, { entries: found.size });
     const [seen, outer] = [seenAt(absolute, stats), contentsOf.get(dirname(absolute))];
     if (outer) {

@@ -1,9 +1,9 @@
 import { existsSync, lstatSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import which from "which";
 import { isWithin, realPathOf } from "../../../system/files/paths.ts";
 import { orUndefined } from "../../../system/or-undefined.ts";
+import { realHome } from "../../home.ts";
 import { askProgram, type Machine } from "../sandbox/ask-program.ts";
 import { searchPath } from "../sandbox/environment.ts";
 import type { Runtime } from "./runtime.ts";
@@ -48,7 +48,7 @@ async function findProgram(name: string, machine: Machine): Promise<string | und
 
 /** Whether the folder holds a person's own things, and not just one installation. */
 function isPersonal(folder: string): boolean {
-  const [home, real] = [realPathOf(homedir()), realPathOf(folder)];
+  const [home, real] = [realHome(), realPathOf(folder)];
   return isWithin(real, home) || real === join(home, ".local");
 }
 

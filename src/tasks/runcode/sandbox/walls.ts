@@ -1,8 +1,8 @@
-import { existsSync, readdirSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, join, sep } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, sep } from "node:path";
 import { ActionError } from "../../../protocol/errors.ts";
 import { isWithin, realPathOf } from "../../../system/files/paths.ts";
+import { realHome, settingsIn } from "../../home.ts";
 import { networkFiles, searchPath } from "./environment.ts";
 import { linkedRepositoryPaths } from "./linked-repository.ts";
 import type { RunFolder } from "./run-folder.ts";
@@ -70,12 +70,9 @@ export function checkWorkingFolder(folder: string): void {
 
 /** What stays private of the home folder when the working folder takes it in: from above all of it, else its settings. */
 export function privateHomePaths(folder: string): string[] {
-  const home = realPathOf(homedir());
-  if (folder !== home) return isWithin(folder, home) ? [home] : [];
-  return readdirSync(home)
-    .filter((name) => name.startsWith(".") || name === "Library" || name === "snap")
-    .map((name) => realPathOf(join(home, name)))
-    .filter((path) => !isWithin(path, folder));
+  const home = realHome();
+  if (folder === home) return settingsIn(home);
+  return isWithin(folder, home) ? [home] : [];
 }
 
 /** The system's settings that not every user may read. A script that runs as root would own them. */
