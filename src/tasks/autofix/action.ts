@@ -11,7 +11,7 @@ import { Attempts } from "./attempts.ts";
 import { diffOf } from "./change.ts";
 import { cannotStart, checkCommands } from "./checks.ts";
 import { checkFixers } from "./commands/mender.ts";
-import { MISSING_MODULE } from "./log/missing.ts";
+import { NOT_INSTALLED } from "./log/missing.ts";
 import { recoverRepairs } from "./recover.ts";
 import { Repair, type RepairInput } from "./repair.ts";
 import { describeReplaced, describeRollback } from "./rollback/report.ts";
@@ -101,7 +101,7 @@ async function carryOut(repair: Repair, settings: TaskSettings): Promise<Outcome
     await attempts.mend(first);
     const ran = ledger.commandsSince(0);
     // A fixer may install what was missing outside the project, where no change is seen.
-    const isMended = ledger.holdsWorkOfCommands || cannotStart(first) || MISSING_MODULE.test(first.output);
+    const isMended = ledger.holdsWorkOfCommands || cannotStart(first) || NOT_INSTALLED.test(first.output);
     const diff = diffOf(await ledger.keep());
     // With no patch left, it is someone's own edit that made the commands pass.
     if (!diff && ran.length === 0) return report("passed", []);

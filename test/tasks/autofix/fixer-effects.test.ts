@@ -7,9 +7,9 @@ import { missing, tempDir } from "../../support/sandbox.ts";
 const NO_MODEL = { model: undefined, modelUrl: undefined };
 const MEND = "sed -i 's/a - b/a + b/' src/add.js";
 const sh = (line: string) => ({ command: ["sh", "-c", line] });
-const failingTimes = (count: number) => {
+const failingTimes = (count: number, message = "") => {
   const runs = join(tempDir(), "runs");
-  return sh(`echo >> ${runs}; test $(wc -l < ${runs}) -gt ${count}`);
+  return sh(`echo ${message}; echo >> ${runs}; test $(wc -l < ${runs}) -gt ${count}`);
 };
 
 describe.skipIf(missing("sh", "sed"))("a command that passes after a fixer", () => {
@@ -22,6 +22,12 @@ describe.skipIf(missing("sh", "sed"))("a command that passes after a fixer", () 
     const { result, error, text } = await fix({ commands: [failingTimes(2)], fixers: [fixer] }, NO_MODEL);
     expect({ result, error }).toEqual({ result: { outcome: "flaky", diff: "", ran: [fixer], attempts: 0, tokens: 0 } });
     expect(text).toContain("changed no file");
+  });
+
+  test.each(["Could not resolve host", "Could not find element"])("is flaky after %j", async (message) => {
+    const { fix } = await repairing({});
+    const { result } = await fix({ commands: [failingTimes(2, message)], fixers: ["true"] }, NO_MODEL);
+    expect(result.outcome).toBe("flaky");
   });
 
   test("that the model asked for in vain is flaky too", async () => {

@@ -2,6 +2,10 @@
 export const MISSING_MODULE =
   /No module named|cannot import name|(Cannot|Could not|Failed to) (find|resolve|load)|Can't resolve|ERR_MODULE_NOT_FOUND/i;
 
+/** The narrower words for a module that is not installed. A flaky test too "cannot find" an element or "resolve" a host. */
+export const NOT_INSTALLED =
+  /No module named|MODULE_NOT_FOUND|(Cannot|Can't|Could not|Failed to) (find|resolve) (module|package|import|gem)\b/i;
+
 /** As sh, bash, zsh, env, make and cmd.exe say it. They exit with 126, 127 or 9009, or tell the caller so. */
 const NOT_FOUND =
   /^.*(: (command )?not found|command not found: |No such file or directory|: Permission denied|is not recognized as an internal or external command).*$/m;
