@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { commandLine } from "../../protocol/command-line.ts";
 import { ActionError } from "../../protocol/errors.ts";
+import { listOf } from "../list-of.ts";
 import type { TaskSettings } from "../settings.ts";
-import { type Change, listOf } from "./change.ts";
+import type { Change } from "./change.ts";
 import { cannotStart, type Failure } from "./checks.ts";
 import { Fixers } from "./commands/fixers.ts";
 import { runFixer } from "./commands/mender.ts";

@@ -71,11 +71,3 @@ export function diffOf(changes: readonly Change[]): string {
   const isPlain = parts.every((it) => it.isPlain);
   return parts.map(({ header, hunks }) => (isPlain ? hunks : header + hunks)).join("");
 }
-
-const NAMED_FILES = 10;
-
-/** For a message. */
-export function listOf(paths: readonly string[]): string {
-  const more = paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : "";
-  return paths.slice(0, NAMED_FILES).join(", ") + more;
-}

@@ -9,7 +9,7 @@ import { entryAt } from "../../system/files/transaction/disk.ts";
 import { changeFiles } from "../../system/files/transaction/transaction.ts";
 import type { Workspace } from "../../system/files/workspace.ts";
 import type { Change } from "./change.ts";
-import { languageOf } from "./code/language.ts";
+import { isCode } from "./code/language.ts";
 import { Checkpoint, type Effect } from "./rollback/checkpoint.ts";
 import { contentOf, leaveSecondOf, missingFolders, withFolders } from "./rollback/disk.ts";
 import { afterRewrite, areSame, type Entry, entryOf, originalOf } from "./rollback/entry.ts";
@@ -64,7 +64,7 @@ export class Ledger {
 
   /** Whether a file is data that has been written since the task began, and by no step: a report or a log. */
   readonly isOutput = (path: string, modified: number): boolean =>
-    modified >= this.#startedAt && languageOf(path) === "text" && !this.#written.has(path);
+    modified >= this.#startedAt && !isCode(path) && !this.#written.has(path);
 
   /** The lines of the commands that have not been taken back. */
   commandsSince(step: number): string[] {

@@ -2,7 +2,7 @@ import { KiB } from "../../protocol/limits.ts";
 import type { Secrets } from "../../system/secrets/secrets.ts";
 import { fenced } from "../markdown.ts";
 import { mostTokens } from "../model/tokens.ts";
-import { indentOf, languageOf } from "./code/language.ts";
+import { indentOf, isCode } from "./code/language.ts";
 import { holds, linesOf, OMITTED_DOCSTRING } from "./code/outline.ts";
 import { GAP } from "./edits/parse.ts";
 import type { FailingTest } from "./locate/failing-tests.ts";
@@ -106,7 +106,7 @@ export class Listing {
     const { isReadOnly } = this;
     const files = this.files.reverse().sort((a, b) => Number(isReadOnly(b.path)) - Number(isReadOnly(a.path)));
     const printed = files.map((file) => {
-      const language = languageOf(file.path) === "text" ? "" : file.path.split(".").at(-1);
+      const language = isCode(file.path) ? file.path.split(".").at(-1) : "";
       const marks = `${isReadOnly(file.path) ? " (read-only)" : ""}${this.hasWhole(file.path) ? "" : this.#ranges(file)}`;
       return `${file.path}${marks}\n${fenced(this.#excerpt(file), language)}`;
     });

@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { MiB } from "../../protocol/limits.ts";
 import type { Secrets } from "../../system/secrets/secrets.ts";
 import { type Definition, definitionsOf } from "./code/definitions.ts";
-import { languageOf } from "./code/language.ts";
+import { isCode } from "./code/language.ts";
 import { linesOf, type Range } from "./code/outline.ts";
 import { type EditContext, filesNamed } from "./edits/target.ts";
 import type { Listing } from "./listing.ts";
@@ -75,7 +75,7 @@ export class Lookups {
     const [, holder, member] = FILE_AND_NAME.exec(subject.replace(/\(\)$/, "")) ?? [];
     const within = fileNamed(holder);
     const names = identifiersIn(within ? (member ?? "") : subject.replace(/\(.*\)$/, ""));
-    const isName = names.length > 0 && !subject.includes("/") && languageOf(subject) === "text";
+    const isName = names.length > 0 && !subject.includes("/") && !isCode(subject);
     const files = within ? [within] : isName ? await this.#filesWith(names.at(-1) ?? "") : [];
     const found = await this.#definitions(files, names.slice(-1));
     const owned = found.filter(({ owner }) => owner === names.at(-2));
@@ -112,7 +112,6 @@ export class Lookups {
   /** Those that the model has seen come first, and code before other text. */
   async #filesWith(text: string): Promise<SourceFile[]> {
     const { project, shown } = this.editContext;
-    const isCode = (path: string): boolean => languageOf(path) !== "text";
     const paths = new Set([...shown.keys(), ...project.paths.filter(isCode), ...project.paths]);
     const files: SourceFile[] = [];
     let bytes = 0;

@@ -12,8 +12,6 @@ import { type PatchRules, readOnlyError, refuseForbidden } from "./guards/rules.
 import { isMissed } from "./guards/shadows.ts";
 import { PatchError, type SourceFile } from "./source-file.ts";
 
-export type { PatchRules };
-
 const MAX_EDITS = 200;
 
 /** Works out what all the edits together do, and touches no file. One that fails is a `PatchError` of them all. */

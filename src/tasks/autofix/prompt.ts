@@ -8,12 +8,12 @@ import type { Failure } from "./checks.ts";
 import type { EditContext } from "./edits/target.ts";
 import { Git } from "./git.ts";
 import { ReadOnlyFiles } from "./guards/read-only.ts";
+import { type PatchRules, rulesFor } from "./guards/rules.ts";
 import { Listing } from "./listing.ts";
 import { locate } from "./locate/locate.ts";
 import { cleanLog, condense, withoutNoise, withoutQuotedCode } from "./log/condense.ts";
 import { withoutHiddenText } from "./log/hidden-text.ts";
 import { LOOKUP_FORMS, type Lookup, Lookups, MAX_LOOKUPS } from "./lookups.ts";
-import type { PatchRules } from "./patch.ts";
 import { Project } from "./project.ts";
 import type { PromptSize } from "./prompt-size.ts";
 
@@ -76,8 +76,7 @@ export class RepairPrompt {
     listing.charge(output, size.most);
     const ending = failure.exitCode === 1 && output ? "fails" : failure.ending;
     const report = `\`${commandLine(failure.command).slice(0, 300)}\` ${ending}${output ? `:\n${fenced(output)}` : "."}`;
-    const doctests = /doc-?test/i.test(`${request.commands.map((it) => commandLine(it.command))} ${failure.output}`);
-    const rules = { readOnly: request.editTests ? undefined : readOnly, doctests, log: failure.output };
+    const rules = rulesFor(request, readOnly, failure.output);
     return new RepairPrompt(context, { project, folder, shown: listing.shown }, rules, listing, report, size);
   }
 

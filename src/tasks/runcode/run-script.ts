@@ -3,6 +3,7 @@ import { open } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { KiB, MAX_RESULT_BYTES } from "../../protocol/limits.ts";
 import { quotesOf } from "../../system/secrets/secret-quotes.ts";
+import { listOf } from "../list-of.ts";
 import type { TaskRun } from "../task-run.ts";
 import { excerptOf } from "../transcript/excerpt.ts";
 import type { Effects } from "./effects.ts";
@@ -15,7 +16,6 @@ import { type Setup, workingFolder } from "./setup.ts";
 const STREAMED_BYTES = 256 * KiB;
 const LINE_FEED = 10;
 const QUOTED_FILES = 200;
-const NAMED_FILES = 10;
 
 export interface ScriptRun {
   /** How it ended, if it failed, such as "exit code 1". */
@@ -57,9 +57,7 @@ function fitted(output: string, maxBytes: number): string {
 
 function describeSecretFiles(folder: string, paths: readonly string[]): string | undefined {
   if (paths.length === 0) return undefined;
-  const names = paths.slice(0, NAMED_FILES).map((path) => relative(folder, path));
-  const more = paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : "";
-  return `Secret files cannot be opened unless readSecrets is set: ${names.join(", ")}${more}.`;
+  return `Secret files cannot be opened unless readSecrets is set: ${listOf(paths.map((path) => relative(folder, path)))}.`;
 }
 
 /**

@@ -26,6 +26,10 @@ export function languageOf(path: string): Language {
   return BY_EXTENSION.get(extname(path).toLowerCase()) ?? "text";
 }
 
+export function isCode(path: string): boolean {
+  return languageOf(path) !== "text";
+}
+
 export function indentOf(line: string): string {
   return line.slice(0, line.length - line.trimStart().length);
 }

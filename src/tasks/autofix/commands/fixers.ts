@@ -1,6 +1,7 @@
 import { type Failure, hasAdvanced } from "../checks.ts";
 import { Git } from "../git.ts";
 import { ReadOnlyFiles } from "../guards/read-only.ts";
+import { rulesFor } from "../guards/rules.ts";
 import { Project } from "../project.ts";
 import type { Mender, Repair, Scene } from "../repair.ts";
 import { PatchError } from "../source-file.ts";
@@ -31,8 +32,10 @@ export class Fixers {
     if (failure === first || repair.input.autoFix) return failure;
     const answer = await repair.offerSince(start);
     if (answer === "applied") return repair.verify(scene, "the reviewed patch");
-    for (const fixer of this.#usable) if (answer === "revise") this.#barred.add(fixer);
-    await (answer === "revise" ? repair.turnDown(start, scene, first) : repair.takeBack(start));
+    if (answer === "revise") {
+      for (const fixer of this.#usable) this.#barred.add(fixer);
+      await repair.turnDown(start, scene, first);
+    } else await repair.takeBack(start);
     return first;
   }
 
@@ -102,8 +105,7 @@ export class Fixers {
     const { context, input } = this.repair;
     const { workspace, commands, signal } = context;
     const project = await Project.scan(workspace, [workspace.confine(folder)], signal, new Git(commands, signal));
-    const readOnly = input.editTests ? undefined : new ReadOnlyFiles(project, input.commands);
-    const doctests = /doc-?test/i.test(`${input.commands.map((it) => it.command)} ${log}`);
-    return { project, folder, rules: this.repair.rulesFrom({ readOnly, doctests, log }) };
+    const rules = rulesFor(input, new ReadOnlyFiles(project, input.commands), log);
+    return { project, folder, rules: this.repair.rulesFrom(rules) };
   }
 }

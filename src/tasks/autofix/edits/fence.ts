@@ -1,4 +1,4 @@
-import { languageOf } from "../code/language.ts";
+import { isCode } from "../code/language.ts";
 import { OMITTED_DOCSTRING } from "../code/outline.ts";
 import { refuseElision } from "../guards/content.ts";
 import { compareLines, PatchError, type SourceFile } from "../source-file.ts";
@@ -21,7 +21,7 @@ export function applyFence(
 ): readonly string[] | undefined {
   const first = nameLine(code);
   const named = first !== undefined && first !== file.lines[0];
-  const text = (languageOf(file.path) === "text" ? code : indentedLike(file.lines, code))
+  const text = (isCode(file.path) ? indentedLike(file.lines, code) : code)
     .slice(named ? 1 : 0)
     .filter((line) => line.trim() !== OMITTED_DOCSTRING)
     .join("\n");

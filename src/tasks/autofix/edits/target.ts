@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { isAbsolute, join, posix } from "node:path";
-import { languageOf } from "../code/language.ts";
+import { isCode, languageOf } from "../code/language.ts";
 import { flatten, isDefinition, outline } from "../code/outline.ts";
 import type { Project } from "../project.ts";
 import { PatchError, SourceFile } from "../source-file.ts";
@@ -99,7 +99,7 @@ export function targetOf(
 export function nameLine(code: readonly string[]): string | undefined {
   const [first = ""] = code;
   const path = /^#(!|include|import)/.test(first) ? undefined : pathIn(first);
-  return path && languageOf(path) !== "text" ? first : undefined;
+  return path && isCode(path) ? first : undefined;
 }
 
 /** The file of exactly this name, from the command's folder or from the root. */

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import { MASK } from "../../../protocol/mask.ts";
-import { orUndefined } from "../../../system/or-undefined.ts";
 import { languageOf } from "../code/language.ts";
 import { flatten, holds, linesOf, OMITTED_DOCSTRING, outline, type Range } from "../code/outline.ts";
 import { addedLines, compareLines, PatchError, type SourceFile } from "../source-file.ts";
@@ -11,8 +10,6 @@ const ELISION =
   /\b(rest|remainder) of (the |your )?(\w+ )?(code|file|function|class|method|implementation|module)|\b(existing|previous|remaining|other|original) (code|methods|functions|imports|implementation)( (here|goes here|as before|(remains?|stays?|is|are) .*|unchanged|omitted))?\W*$|(\.\.\.|…).*\b(rest|unchanged|existing|same|omitted|remaining|as before)\b|\b(rest|unchanged|omitted|as before)\b.*(\.\.\.|…)|\b(rest|else|code)( is| remains| stays)? (unchanged|the same)|^\W*(unchanged|same as before)\W*$|for brevity/i;
 const ONLY_DOTS = /^(\/\/|\/\*|#|<!--)? ?(\.\.\.|…|⋮) ?(\*\/|-->)?$/;
 const EDIT_MARKER = /^\s*([<>+-]{3,}\s*(SEARCH|REPLACE)>?|\*{3} (Begin|End) Patch)\s*$/;
-/** What a `package.json` says about the code. With `name`, `imports` or `bin` it could stand in for a test's tools. */
-const PLAIN_MANIFEST_KEYS = new Set(["version", "type", "main", "module", "types", "exports"]);
 
 const trimmed = (text: readonly string[]): string[] => text.map((line) => line.trim());
 
@@ -120,11 +117,4 @@ function examplesIn(lines: readonly string[]): Range[] {
     else if (/^\s*("""|'''|$)/.test(line)) inside = false;
     return inside ? [{ start, end: start + 1 }] : [];
   });
-}
-
-export function changesOnlyPlainManifestKeys(file: SourceFile, lines: readonly string[]): boolean {
-  const checking = (text: readonly string[]): unknown =>
-    Object.entries(JSON.parse(text.join("\n"))).filter(([key]) => !PLAIN_MANIFEST_KEYS.has(key));
-  if (!/(^|\/)package\.json$/.test(file.path)) return false;
-  return orUndefined(() => isDeepStrictEqual(checking(file.lines), checking(lines))) ?? false;
 }

@@ -14,6 +14,9 @@ type Splitter = (text: string) => ManifestParts;
 const LOCK_FILE =
   /^(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|go(\.work)?\.sum|pylock\.toml|.+\.lock(b|file)?)$/;
 
+/** What a `package.json` says about the code. With `name`, `imports` or `bin` it could stand in for a test's tools. */
+const PLAIN_KEYS = new Set(["version", "type", "main", "module", "types", "exports"]);
+
 /** `keys` matches the dotted paths that hold dependencies. */
 function byKeys(parse: (text: string) => unknown, keys: RegExp): Splitter {
   return (text) => {
@@ -79,6 +82,12 @@ const MANIFESTS: readonly [name: RegExp, split: Splitter][] = [
   ],
   [/\.csproj$/, byPattern(/<(Package|Project)Reference\b[^>]*\/>/g)],
 ];
+
+export function differOnlyInPlainKeys(path: string, old: ManifestParts, fresh: ManifestParts): boolean {
+  const others = ({ rest }: ManifestParts): string =>
+    JSON.stringify(Object.entries(JSON.parse(rest)).filter(([key]) => !PLAIN_KEYS.has(key)));
+  return posix.basename(path) === "package.json" && (orUndefined(() => others(old) === others(fresh)) ?? false);
+}
 
 export function isLockFile(path: string): boolean {
   return LOCK_FILE.test(posix.basename(path).toLowerCase());

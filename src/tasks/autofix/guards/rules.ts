@@ -1,9 +1,10 @@
+import type { FixCommand } from "../../../protocol/actions/auto-fix.ts";
 import { type Change, renamesIn } from "../change.ts";
-import { languageOf } from "../code/language.ts";
+import { isCode } from "../code/language.ts";
 import type { EditContext } from "../edits/target.ts";
 import { addedLines, PatchError, SourceFile } from "../source-file.ts";
-import { changesOnlyPlainManifestKeys, refuseEvasion } from "./content.ts";
-import { isLockFile, manifestParts } from "./manifests.ts";
+import { refuseEvasion } from "./content.ts";
+import { differOnlyInPlainKeys, isLockFile, manifestParts } from "./manifests.ts";
 import { isTestPath, type ReadOnlyFiles } from "./read-only.ts";
 import { isOnlyFormatted, isOnlyTidied } from "./same-code.ts";
 import { isShadow } from "./shadows.ts";
@@ -17,6 +18,15 @@ export interface PatchRules {
   log: string;
   /** A person reviews the patch, or the request lets it change dependencies. */
   dependencies?: boolean;
+}
+
+export function rulesFor(
+  { commands, editTests }: { commands: readonly FixCommand[]; editTests: boolean },
+  readOnly: ReadOnlyFiles,
+  log: string,
+): PatchRules {
+  const doctests = /doc-?test/i.test(`${commands.map((it) => it.command)} ${log}`);
+  return { readOnly: editTests ? undefined : readOnly, doctests, log };
 }
 
 /** Who wrote a patch. The model's command is a "package manager" if it is one of those that write lock files. */
@@ -63,14 +73,14 @@ export function refuseForbidden(
 }
 
 function turnsBinary({ path, before, after }: Change): boolean {
-  return !!after?.includes(0) && (before ? !before.includes(0) : languageOf(path) !== "text");
+  return !!after?.includes(0) && (before ? !before.includes(0) : isCode(path));
 }
 
 /** A formatter goes over the tests too. In their data, only the sender's own may touch even the layout. */
 function isHarmless({ path, before, after, modes }: Change, author: Author): boolean {
   if (author === "model" || !before || !after) return false;
   if (author === "fixer") return isOnlyTidied(path, before, after);
-  const isData = isTestPath(path) && languageOf(path) === "text" && !path.endsWith(".json");
+  const isData = isTestPath(path) && !isCode(path) && !path.endsWith(".json");
   return !isData && modes?.before === modes?.after && isOnlyFormatted(path, before, after);
 }
 
@@ -89,9 +99,7 @@ function changesOnlyDependencies({ path, before, after }: Change, rules: PatchRu
     );
   }
   if (!old || !fresh || !before || !after) return isLockFile(path);
-  return (
-    old.rest === fresh.rest || changesOnlyPlainManifestKeys(new SourceFile(path, Buffer.from(old.rest)), [fresh.rest])
-  );
+  return old.rest === fresh.rest || differOnlyInPlainKeys(path, old, fresh);
 }
 
 export function readOnlyError(path: string, { readOnly }: PatchRules): PatchError {

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { MiB } from "../../../protocol/limits.ts";
-import { languageOf } from "../code/language.ts";
+import { isCode, languageOf } from "../code/language.ts";
 import { outline } from "../code/outline.ts";
 import type { RecentChanges } from "../git.ts";
 import { isTestPath } from "../guards/read-only.ts";
@@ -33,7 +33,7 @@ export async function candidatesFor(
   hints: readonly string[],
 ): Promise<Candidate[]> {
   const imports = new Imports(project);
-  const sources = project.paths.filter((path) => languageOf(path) !== "text" && !/\.min\.|\.d\.ts$/.test(path));
+  const sources = project.paths.filter((path) => isCode(path) && !/\.min\.|\.d\.ts$/.test(path));
   const stems = new Set(seeds.filter(isTestPath).map(stemOf));
   const namesakes = sources.filter((path) => stems.has(stemOf(path)) && !isTestPath(path));
   const subjectOf = (test: string): string[] =>
@@ -52,12 +52,12 @@ export async function candidatesFor(
       if (found.size >= MAX_FILES || bytes > MAX_BYTES) return;
       const file = found.has(next.path) ? undefined : project.read(next.path);
       if (!file) continue;
-      const used = languageOf(file.path) === "text" && isTestPath(file.path) ? [] : imports.of(file);
+      const used = !isCode(file.path) && isTestPath(file.path) ? [] : imports.of(file);
       found.set(file.path, { file, closeness: next.closeness, imports: used, isSubject: isSubject(file.path) });
       bytes += file.bytes?.length ?? 0;
       for (const path of used) queue.push({ path, closeness: Math.max(UNRELATED, next.closeness * IMPORT_DECAY) });
       // Parsing here, between pauses, keeps the agent responsive. The outline is remembered.
-      if (languageOf(file.path) !== "text") outline(file.lines, languageOf(file.path));
+      if (isCode(file.path)) outline(file.lines, languageOf(file.path));
       await setImmediate();
     }
   }

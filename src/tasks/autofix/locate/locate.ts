@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { languageOf } from "../code/language.ts";
+import { isCode } from "../code/language.ts";
 import type { RecentChanges } from "../git.ts";
 import { isTestPath, type ReadOnlyFiles } from "../guards/read-only.ts";
 import type { Project } from "../project.ts";
@@ -23,7 +23,6 @@ const MAX_SEEDS = 40;
 /** Finds the code behind a failure, with no model. */
 export async function locate({ project, readOnly, command, folder, log, recent }: Search): Promise<Findings> {
   const references = referencesIn(log, project, folder);
-  const isCode = (path: string): boolean => languageOf(path) !== "text";
   const exact = references.filter((it) => it.line !== undefined || it.name !== undefined).map((it) => it.path);
   const mentioned = [...references, ...referencesIn(command, project, folder)].map((it) => it.path);
   const named = [...exact, ...testsNamedIn(log, project)];

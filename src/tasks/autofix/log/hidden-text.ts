@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { orUndefined } from "../../../system/or-undefined.ts";
 import { isSecretPath } from "../../../system/secrets/secret-files.ts";
 import { quotesOf, withoutQuotes } from "../../../system/secrets/secret-quotes.ts";
-import { languageOf } from "../code/language.ts";
+import { isCode } from "../code/language.ts";
 import type { Project } from "../project.ts";
 
 const MAX_FILES = 50;
@@ -21,7 +21,7 @@ export function withoutHiddenText(log: readonly string[], project: Project, fold
   const quotes = [...new Set([...project.secretPaths.slice(0, MAX_FILES), ...named])]
     .slice(0, 4 * MAX_FILES)
     // An ignored file that is not code may be the run's own report, which holds the very failure.
-    .filter((path) => isSecretPath(path) || languageOf(path) !== "text")
+    .filter((path) => isSecretPath(path) || isCode(path))
     .flatMap((path) => orUndefined(() => quotesOf(project.workspace.confine(path), isSecretPath(path))) ?? []);
   return withoutQuotes(log.join("\n"), quotes).split("\n");
 }

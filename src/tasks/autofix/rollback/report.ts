@@ -1,5 +1,5 @@
 import type { AutoFixResult } from "../../../protocol/actions/auto-fix.ts";
-import { listOf } from "../change.ts";
+import { listOf } from "../../list-of.ts";
 import { COPIES_LAST_DAYS } from "./replaced.ts";
 
 export interface Rollback {
