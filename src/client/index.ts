@@ -3,6 +3,7 @@ import { ActionError } from "../protocol/errors.ts";
 import { MiB } from "../protocol/limits.ts";
 import { secureUrl } from "../protocol/url.ts";
 import { Client, type ClientOptions } from "./client.ts";
+import { type Exit, exitOf } from "./exit.ts";
 import { fetchHttp } from "./fetch.ts";
 import { type PipeOptions, type PipeResult, pipe } from "./pipe.ts";
 import { requireLive } from "./run.ts";
@@ -27,12 +28,9 @@ export { download, downloadInto, listRemote, upload } from "./transfer.ts";
 
 const MAX_OUTPUT_MIB = 64;
 
-export interface ExecResult {
-  /** Undefined when a `signal` ended the command. */
-  exitCode: number | undefined;
+export interface ExecResult extends Exit {
   stdout: string;
   stderr: string;
-  signal?: string;
   /** How many times a secret was masked in the output. */
   redacted?: number;
 }
@@ -85,20 +83,11 @@ export class StudioClient extends Client {
       await this.withdraw(record);
       throw error;
     }
-    const {
-      type,
-      code = "io_error",
-      error_message = "It failed.",
-      exit_code,
-      signal: endedBy,
-      redacted,
-    } = ending ?? {};
-    if (type !== "done" && code !== "exit_nonzero") throw new ActionError(code, error_message);
+    const redacted = ending?.redacted;
     return {
-      exitCode: type === "done" ? 0 : exit_code,
+      ...exitOf(ending),
       stdout: await textOf(output.stdout),
       stderr: await textOf(output.stderr),
-      ...(endedBy && { signal: endedBy }),
       ...(redacted && { redacted }),
     };
   }

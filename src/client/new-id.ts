@@ -1,6 +1,7 @@
-/** `crypto.randomUUID` is missing where a page came over plain HTTP. */
+import { randomHex } from "../protocol/bytes.ts";
+
 export function newId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return randomHex(12);
 }
 
 export function isNewId(id: string): boolean {

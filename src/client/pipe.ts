@@ -1,7 +1,7 @@
 import type { Actions } from "../protocol/catalogue.ts";
-import { ActionError } from "../protocol/errors.ts";
 import type { Client } from "./client.ts";
 import { CommandStreams, sendInput } from "./command-streams.ts";
+import { type Exit, exitOf } from "./exit.ts";
 import { newId } from "./new-id.ts";
 import { Run, requireLive } from "./run.ts";
 
@@ -18,11 +18,7 @@ export type PipeOptions = Pick<Actions["pipe"]["fields"], "cwd" | "env"> & {
   signal?: AbortSignal;
 };
 
-export interface PipeResult {
-  /** Undefined when a `signal` ended the command. */
-  exitCode: number | undefined;
-  signal?: string;
-}
+export type PipeResult = Exit;
 
 async function* piecesOf(reader?: ReadableStreamDefaultReader<Uint8Array>): AsyncGenerator<Uint8Array, void> {
   for (let next = await reader?.read(); next && !next.done; next = await reader?.read()) yield next.value;
@@ -54,10 +50,9 @@ export async function pipe(
     await run.follow(() => {});
     await Promise.race([streams.finish(), stopped]);
     stop.throwIfAborted();
-    const { type, code = "io_error", error_message = "It failed.", exit_code, signal: endedBy } = run.ending ?? {};
-    if (type !== "done" && code !== "exit_nonzero") throw new ActionError(code, error_message);
+    const exit = exitOf(run.ending);
     await Promise.all([writers.stdout?.close(), writers.stderr?.close()]);
-    return { exitCode: type === "done" ? 0 : exit_code, ...(endedBy && { signal: endedBy }) };
+    return exit;
   } catch (error) {
     for (const writer of Object.values(writers)) writer?.abort(error).catch(() => {});
     throw error;

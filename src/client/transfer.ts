@@ -1,6 +1,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import type { CopyResult } from "../protocol/actions/copy.ts";
 import { type ListEntry, type ListInput, listingSchema } from "../protocol/actions/transfer.ts";
+import { hexOf } from "../protocol/bytes.ts";
 import {
   comparePaths,
   damaged,
@@ -11,7 +12,7 @@ import {
   type RecordOf,
   untrusted,
 } from "../protocol/copy/records.ts";
-import { hexOf, type NewHash, type Observer, RecordWriter, readNames, readRecords } from "../protocol/copy/wire.ts";
+import { type NewHash, type Observer, RecordWriter, readNames, readRecords } from "../protocol/copy/wire.ts";
 import { ActionError } from "../protocol/errors.ts";
 import { jsonIn } from "../protocol/http.ts";
 import { MiB } from "../protocol/limits.ts";

@@ -30,7 +30,7 @@ import { replyHeaderSchema } from "./reply.ts";
 
 export const apiErrorSchema = z.object({ error: z.string().describe("A sentence that names the cause") });
 
-export const roleSchema = z.enum(["agent", "operator", "viewer"]);
+const roleSchema = z.enum(["agent", "operator", "viewer"]);
 export type Role = z.infer<typeof roleSchema>;
 
 export const scopeSchema = z
@@ -76,7 +76,7 @@ export interface RunKey {
   id: string;
 }
 
-export const actionStateSchema = z
+const actionStateSchema = z
   .enum(["queued", "waiting", "running", "review", "unknown", "done", "error"])
   .describe("`waiting` is for its dependencies or a slot; `unknown` was handed to an agent that is now offline");
 export type ActionState = z.infer<typeof actionStateSchema>;

@@ -1,3 +1,4 @@
+import { randomHex } from "./bytes.ts";
 import { isRefusedOnTheWay, jsonIn, type StudioRequest, type StudioResponse, sentenceIn } from "./http.ts";
 import { KiB } from "./limits.ts";
 import { HEX_HEADER, PARTS_HEADER, PARTS_ROUTE } from "./routes.ts";
@@ -50,7 +51,7 @@ async function sendAhead<Response extends StudioResponse>(
   body: Uint8Array,
   { limit, asJson }: Packing,
 ): Promise<{ rest: StudioRequest } | { failed: Response }> {
-  const name = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const name = randomHex(16);
   const size = asJson ? Math.floor((limit - jsonLength(0)) / 2) : limit;
   const count = Math.ceil(body.length / size);
   let next = 0;

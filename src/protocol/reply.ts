@@ -12,7 +12,7 @@ export const changedFilesSchema = z
   .describe("What the task's scripts did in the working folder");
 export type ChangedFiles = z.infer<typeof changedFilesSchema>;
 
-export const reviewSchema = z.object({
+const reviewSchema = z.object({
   proposal: z.string().describe("The name that a `review` action must give"),
   diff: z
     .string()
@@ -35,7 +35,7 @@ export const reviewSchema = z.object({
 });
 export type Review = z.infer<typeof reviewSchema>;
 
-export const modelWaitSchema = z.object({
+const modelWaitSchema = z.object({
   model: z.string().max(300),
   waited_ms: z.number().describe("Since the call began, its retries included"),
   status: z.int().optional().describe("The server refused the last try with this, such as 429"),

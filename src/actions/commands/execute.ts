@@ -1,7 +1,8 @@
 import { rm } from "node:fs/promises";
 import type { ExecuteInput } from "../../protocol/actions/commands.ts";
-import { ActionError } from "../../protocol/errors.ts";
+import type { ActionError } from "../../protocol/errors.ts";
 import { type ActionContext, defineAction, type Outcome } from "../../runner/action.ts";
+import { outcomeOfExit } from "../../runner/exit.ts";
 import { liveInput } from "../../runner/live-input.ts";
 import { expandHome } from "../../system/files/paths.ts";
 import { stagedUpload } from "../../system/files/uploads.ts";
@@ -24,9 +25,7 @@ export async function runCommand(
   try {
     const result = await commands.run({ command, args, cwd: cwd && expandHome(cwd), env, stdin, signal, ...output });
     if (result.stopped) return { ...result, error: signal.reason as ActionError };
-    if (result.exit_code === 0) return result;
-    const how = result.signal ? `was ended by ${result.signal}` : `exited with code ${result.exit_code}`;
-    return { ...result, error: new ActionError("exit_nonzero", `${command} ${how}.`) };
+    return outcomeOfExit(command, result);
   } finally {
     if (file) await rm(file, { force: true });
   }

@@ -3,6 +3,7 @@ import { connect, isIPv4, type Socket } from "node:net";
 import type { Channel } from "../../protocol/channel/channel.ts";
 import { ActionError, messageOf, systemCodeOf } from "../../protocol/errors.ts";
 import { defineAction } from "../../runner/action.ts";
+import { openStoppableLine } from "../../runner/stoppable-line.ts";
 import { bridge } from "../../system/network/bridge.ts";
 
 /** What only looks like an address, such as 127.0.0.999, would be looked up as a name. */
@@ -24,14 +25,14 @@ async function serve(channel: Channel, socket: Socket): Promise<void> {
   await bridge(socket, channel);
 }
 
-export default defineAction("forward", async ({ host, port }, { openLine, allowedForwards, signal }) => {
+export default defineAction("forward", async ({ host, port }, context) => {
   const target = `${host.includes(":") ? `[${host}]` : host}:${port}`;
-  if (!isLoopback(host) && !allowedForwards.includes(target.toLowerCase()))
+  if (!isLoopback(host) && !context.allowedForwards.includes(target.toLowerCase()))
     throw new ActionError(
       "denied",
       `This agent forwards only to its own loopback: its owner can add --allow-forward ${target}.`,
     );
-  const line = openLine();
+  const line = openStoppableLine(context);
   const sockets = new Set<Socket>();
   let connections = 0;
   line.onChannel = (channel) => {
@@ -45,7 +46,6 @@ export default defineAction("forward", async ({ host, port }, { openLine, allowe
   line.signal.addEventListener("abort", () => {
     for (const socket of sockets) if (!socket.connecting) socket.resetAndDestroy();
   });
-  signal.addEventListener("abort", () => line.close(signal.reason));
   await line.main.send({ type: "ready" });
   // The client ends the main channel when it has had enough.
   for await (const _ of line.main);

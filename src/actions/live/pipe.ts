@@ -2,6 +2,7 @@ import { CLIENT_GONE_MS } from "../../protocol/channel/frames.ts";
 import type { Line } from "../../protocol/channel/line.ts";
 import type { ActionError } from "../../protocol/errors.ts";
 import { type ActionContext, defineAction } from "../../runner/action.ts";
+import { openStoppableLine } from "../../runner/stoppable-line.ts";
 import { defaultShell } from "../../system/process/default-shell.ts";
 import { runCommand } from "../commands/execute.ts";
 
@@ -27,8 +28,7 @@ export function freeSlotWhileSilent(
 }
 
 export default defineAction("pipe", async ({ command = defaultShell(), ...input }, context) => {
-  const line = context.openLine();
-  context.signal.addEventListener("abort", () => line.close(context.signal.reason));
+  const line = openStoppableLine(context);
   const stopLooking = freeSlotWhileSilent(line, context.withoutSlot);
   function onOutput(stream: string, chunk: Uint8Array): Promise<void> | undefined {
     const written = line.main.write(chunk, stream).catch(() => {});

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS } from "../../protocol/limits.ts";
 import { findMachine, machines } from "../api/machines.ts";
+import { someOf } from "../lib/format.ts";
 import { type Store, useStore } from "../lib/store.ts";
 import { Field } from "../ui/controls.tsx";
 import { Notice } from "../ui/layout.tsx";
@@ -38,12 +39,11 @@ export function NoModelWarning({ on, so }: { on: string[]; so: string }): JSX.El
   useStore(machines);
   const names = on.filter((name) => findMachine(name)?.machine?.has_model === false);
   if (names.length === 0) return null;
-  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
   return (
     <Notice tone="warn">
-      {names.slice(0, NAMES_SHOWN).join(", ")}
-      {more} {names.length === 1 ? "has" : "have"} no model, so {so}. Start the agent with <code>--model</code>, as in{" "}
-      <code>koksmat auto run --model ollama/NAME</code> or <code>npm start -- --model ollama/NAME</code>.
+      {someOf(names, NAMES_SHOWN)} {names.length === 1 ? "has" : "have"} no model, so {so}. Start the agent with{" "}
+      <code>--model</code>, as in <code>koksmat auto run --model ollama/NAME</code> or{" "}
+      <code>npm start -- --model ollama/NAME</code>.
     </Notice>
   );
 }

@@ -51,6 +51,18 @@ function draftAutoFix(): Draft {
   };
 }
 
+type SharedText = (name: "model" | "attempts" | "timeout") => { value: string; onInput(value: string): void };
+
+function SharedFields({ text }: { text: SharedText }): JSX.Element {
+  return (
+    <>
+      <Field label={LABELS.model} placeholder={AGENT_DEFAULT} mono {...text("model")} />
+      <Field label={LABELS.maxAttempts} type="number" {...text("attempts")} />
+      <TimeoutField {...text("timeout")} />
+    </>
+  );
+}
+
 export function AutoFixForm({ on, send, busy }: Sender): JSX.Element {
   const { text, flag } = useFields(autoFixDraft);
   return (
@@ -67,9 +79,7 @@ export function AutoFixForm({ on, send, busy }: Sender): JSX.Element {
       <Field label={LABELS.task_description} placeholder="Optional" {...text("description")} />
       <div class="row">
         <Field label={LABELS.workingDir} placeholder="The machine's root" mono {...text("workingDir")} />
-        <Field label={LABELS.model} placeholder={AGENT_DEFAULT} mono {...text("model")} />
-        <Field label={LABELS.maxAttempts} type="number" {...text("attempts")} />
-        <TimeoutField {...text("timeout")} />
+        <SharedFields text={text} />
       </div>
       <div class="row submit">
         <Check label="Shell" {...flag("shell")} />
@@ -123,9 +133,7 @@ export function RunCodeForm({ on, send, busy }: Sender): JSX.Element {
       <div class="row">
         <Field label={LABELS.workingDir} placeholder="The machine's root" mono {...text("workingDir")} />
         <Field label={`${LABELS.codeRuntime}, such as Python`} placeholder={AGENT_DEFAULT} mono {...text("runtime")} />
-        <Field label={LABELS.model} placeholder={AGENT_DEFAULT} mono {...text("model")} />
-        <Field label={LABELS.maxAttempts} type="number" {...text("attempts")} />
-        <TimeoutField {...text("timeout")} />
+        <SharedFields text={text} />
       </div>
       <div class="row submit">
         <Check label="Run without review" {...flag("autoFix")} />

@@ -5,7 +5,7 @@ import { scopeOf } from "../../protocol/selector.ts";
 import type { Invitation } from "../../protocol/team.ts";
 import { client } from "../api/client.ts";
 import { machines } from "../api/machines.ts";
-import { count, formatDate } from "../lib/format.ts";
+import { count, formatDate, someOf } from "../lib/format.ts";
 import { useWork } from "../lib/hooks.ts";
 import { useStore } from "../lib/store.ts";
 import { Button, Dialog, Field, Form, Select } from "../ui/controls.tsx";
@@ -23,10 +23,9 @@ export const daysOf = (days: number[]): [string, string][] => days.map((it) => [
 function Reach({ selector }: { selector: string }): JSX.Element {
   const reaches = scopeOf(selector);
   const names = (useStore(machines) ?? []).flatMap((it) => (reaches(it.session, it.fixed_labels) ? it.session : []));
-  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
   return (
     <p class="muted small" role="status">
-      {names.length > 0 ? `Reaches ${names.slice(0, NAMES_SHOWN).join(", ")}${more}.` : "Reaches no machine yet."}
+      {names.length > 0 ? `Reaches ${someOf(names, NAMES_SHOWN)}.` : "Reaches no machine yet."}
       {selector.includes("=") && " Only labels that were fixed at enrolment count."}
     </p>
   );

@@ -1,6 +1,6 @@
 import * as z from "zod";
 
-export const TRANSCRIPT_FORMATS = ["markdown", "html", "pdf"] as const;
+const TRANSCRIPT_FORMATS = ["markdown", "html", "pdf"] as const;
 export type TranscriptFormat = (typeof TRANSCRIPT_FORMATS)[number];
 
 /** The final reply's body is the document's bytes. */

@@ -73,7 +73,7 @@ export const listSchema = z.lazy(() =>
 );
 export type ListInput = z.infer<typeof listSchema>;
 
-export const listEntrySchema = z.lazy(() =>
+const listEntrySchema = z.lazy(() =>
   z.object({
     path: belowSchema.describe("Below the listed path"),
     type: z.enum(["file", "folder", "other"]),

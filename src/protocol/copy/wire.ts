@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { namesSchema } from "../actions/copy.ts";
+import { hexOf, joined } from "../bytes.ts";
 import type { Channel, Piece } from "../channel/channel.ts";
 import { packFrame } from "../channel/frames.ts";
 import { FrameReader, frameHead } from "../frames.ts";
@@ -21,20 +22,6 @@ export type NewHash = () => { update(bytes: Uint8Array): unknown; digest(): Uint
 export type Received = { record: CopyRecord | { type: "data" }; bytes: Uint8Array };
 /** Sees what the sender sends. `bytes` counts file data. */
 export type Observer = (record: Received["record"], bytes: number) => void;
-
-export function hexOf(bytes: Uint8Array): string {
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
-
-function joined(parts: readonly Uint8Array[]): Uint8Array {
-  const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
-  let offset = 0;
-  for (const part of parts) {
-    whole.set(part, offset);
-    offset += part.length;
-  }
-  return whole;
-}
 
 /** Gathers records, so that many small files share a message. Awaiting any method is the back-pressure. */
 export class RecordWriter {

@@ -5,7 +5,7 @@ import { systemTool } from "../process/windows-tools.ts";
 import { type Exit, loadNative, type Pty, type PtyRequest } from "./pty.ts";
 
 /** node-pty quotes for programs. cmd.exe, which runs every other file, would take an & in such a word for a new command. */
-export function forConPty(program: string, args: readonly string[]): [file: string, args: string[] | string] {
+function forConPty(program: string, args: readonly string[]): [file: string, args: string[] | string] {
   if (/\.(exe|com)$/i.test(program)) return [program, [...args]];
   const words = [program, ...args];
   if (words.some((word) => /["%\r\n]/.test(word))) {

@@ -4,6 +4,7 @@ import type { Line } from "../../../protocol/channel/line.ts";
 import { sendNames } from "../../../protocol/copy/wire.ts";
 import { ActionError } from "../../../protocol/errors.ts";
 import type { ActionContext, Outcome } from "../../../runner/action.ts";
+import { openStoppableLine } from "../../../runner/stoppable-line.ts";
 import { Receiver, resumeKey } from "../../../system/files/copy/receive.ts";
 import { Sender } from "../../../system/files/copy/send.ts";
 import { recoverCopies } from "../../../system/files/copy/settle.ts";
@@ -18,12 +19,11 @@ const ANSWER_MS = 1500;
 const pushes = new Map<string, { line: Line; ended: Promise<unknown> }>();
 
 /** A line that ends with the action, or when its sender stays away. */
-function lineOf({ openLine, signal }: ActionContext): Line {
-  const line = openLine();
+function lineOf(context: ActionContext): Line {
+  const line = openStoppableLine(context);
   const gone = new ActionError("interrupted", `Its sender has not been heard of for ${PATIENCE_MINUTES} minutes.`);
   const timer = setInterval(() => line.silentMs > PATIENCE_MINUTES * 60_000 && line.close(gone), 10_000);
   line.signal.addEventListener("abort", () => clearInterval(timer));
-  signal.addEventListener("abort", () => line.close(signal.reason));
   return line;
 }
 

@@ -3,6 +3,7 @@ import type { Line } from "../../../protocol/channel/line.ts";
 import { ActionError } from "../../../protocol/errors.ts";
 import type { TerminalSize } from "../../../protocol/terminal.ts";
 import type { ActionContext, Outcome } from "../../../runner/action.ts";
+import { outcomeOfExit } from "../../../runner/exit.ts";
 import { expandHome } from "../../../system/files/paths.ts";
 import { defaultShell } from "../../../system/process/default-shell.ts";
 import { noteTyping } from "../../../system/process/typing.ts";
@@ -130,8 +131,6 @@ export class Terminal {
     // Also where the program was first, since its client may then lack the last output.
     if (signal.aborted) return { ...result, error: signal.reason as ActionError };
     if (hungUp) return { duration_ms: result.duration_ms, ...hungUp };
-    if (result.exit_code === 0) return result;
-    const how = result.signal ? `was ended by ${result.signal}` : `exited with code ${result.exit_code}`;
-    return { ...result, error: new ActionError("exit_nonzero", `${command} ${how}.`) };
+    return outcomeOfExit(command, result);
   }
 }
