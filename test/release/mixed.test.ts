@@ -123,6 +123,12 @@ describe.skipIf(releaseMissing())("a fleet that is half upgraded", () => {
     else {
       const refusal = { exitCode: 2, stderr: expect.stringContaining("upgrade") };
       expect([piped, await koksmat(["exec", "a", "--raw", "--", "true"])]).toMatchObject([refusal, refusal]);
+      for (const words of [
+        ["shell", "a"],
+        ["ssh", "a", "true"],
+        ["forward", "a", "0:80"],
+      ])
+        expect(await koksmat(words)).toMatchObject({ failed: true, stderr: expect.stringContaining("upgrade both") });
       expect(readFileSync(join(agent.root, "runs"), "utf8")).toBe("ran\n");
       expect((await koksmat(["exec", "a", "--", "true"], { stdin: "pipe" })).exitCode).toBe(0);
     }

@@ -1,7 +1,10 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../../src/client/index.ts";
+import { classicAgent } from "../../support/agent.ts";
+import { flakyLink } from "../../support/flaky-link.ts";
 import { copyPackage, emptyProject } from "../../support/installed.ts";
 import { isAlive } from "../../support/processes.ts";
 import { startStudio } from "../../support/studio.ts";
@@ -211,4 +214,56 @@ test("without the native package a terminal fails with a sentence, and commands 
   const { client, open } = await setUp({ program });
   expect(await open({}).ended).toMatchObject(failure("spawn_failed", "install koksmat again"));
   expect((await client.exec("a", ["echo", "fine"])).stdout).toBe("fine\n");
+});
+
+test.skipIf(process.platform !== "linux")("the native code is loaded with the first terminal", async () => {
+  const { agent, client, open } = await setUp();
+  const isLoaded = () => readFileSync(`/proc/${agent.child.pid}/maps`, "utf8").includes("pty.node");
+  await client.exec("a", ["true"]);
+  expect(isLoaded()).toBe(false);
+  await open({ command: "true" }).ended;
+  expect(isLoaded()).toBe(true);
+});
+
+test.each([
+  ["a socket", false],
+  ["polls", true],
+])("through %s, no key is lost or repeated by a cut link or a machine's sleep", async (_name, pollsOnly) => {
+  const studio = await startStudio();
+  const link = Object.assign(await flakyLink([Number(new URL(studio.url).port)]), { pollsOnly });
+  const agent = await studio.startAgent("a", { env: { STUDIO_URL: link.url } });
+  let [typed, shown] = ["up\n", ""];
+  const terminal = createClient({ url: link.url, token: studio.operatorToken }).terminal("a", {
+    ...sh("stty raw -echo; echo up; cat"),
+    onOutput: (bytes) => (shown += Buffer.from(bytes)),
+  });
+  onTestFinished(() => terminal.leave());
+  async function typeAround(event: () => unknown) {
+    await expect.poll(() => shown).toBe(typed);
+    for (let key = 0; key < 100; key++) {
+      if (key === 50) await event();
+      const word = `${typed.length} `;
+      typed += word;
+      await terminal.write(word);
+      await sleep(1);
+    }
+  }
+  await typeAround(link.cut);
+  await typeAround(() => agent.child.kill("SIGSTOP"));
+  await sleep(1000);
+  link.cut();
+  agent.child.kill("SIGCONT");
+  await expect.poll(() => shown).toBe(typed);
+});
+
+test("a studio that relays no channels gets a sentence for every live action", async () => {
+  const { studio } = await classicAgent();
+  for (const request of [
+    { action: "shell" },
+    { action: "pipe", command: "true" },
+    { action: "forward", port: 1 },
+    { action: "push", to: "f" },
+    { action: "execute", command: "cat", stdin_live: true },
+  ])
+    expect(await studio.run(request)).toMatchObject({ error_message: expect.stringContaining("use the bundled one") });
 });
