@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import type { NetworkOptions } from "../system/network/certificates.ts";
 import { orUndefined } from "../system/or-undefined.ts";
-import { readLocalStudio } from "./local-studio.ts";
-import { StudioRecord, studioKey } from "./studio-record.ts";
+import { localStudioAt } from "./local-studio.ts";
+import { StudioRecord } from "./studio-record.ts";
 
 /** Only the certificate settings, since the others hold secrets that must not be stored with them. */
 export function certificatesIn({ caFile, clientCert, clientKey }: NetworkOptions): NetworkOptions {
@@ -15,9 +15,8 @@ export function certificatesIn({ caFile, clientCert, clientKey }: NetworkOptions
  */
 export function knownCertificates(studio: URL, given: NetworkOptions, dataDir: string): NetworkOptions {
   // A damaged file is reported where a token is read from it.
-  const local = orUndefined(() => readLocalStudio(dataDir));
+  const own = orUndefined(() => localStudioAt(dataDir, studio))?.caFile;
   const kept = orUndefined(() => new StudioRecord(studio).read().network) ?? {};
-  const own = local?.caFile && studioKey(new URL(local.url)) === studioKey(studio) ? local.caFile : undefined;
   const ifThere = (file: string | undefined): string | undefined => (file && existsSync(file) ? file : undefined);
   const { clientCert, clientKey } = given.clientCert || given.clientKey || !ifThere(kept.clientCert) ? given : kept;
   return { caFile: given.caFile ?? ifThere(own) ?? ifThere(kept.caFile), clientCert, clientKey };

@@ -1,7 +1,6 @@
 import { SetupError } from "../protocol/errors.ts";
 import { readTextFile } from "../system/files/text-file.ts";
-import { readLocalStudio } from "./local-studio.ts";
-import { studioKey } from "./studio-record.ts";
+import { localStudioAt } from "./local-studio.ts";
 import { parseToken, type TokenSource, tokenOf } from "./token.ts";
 
 export function fixedToken(text: string): TokenSource {
@@ -18,10 +17,7 @@ export function tokenFile(path: string): TokenSource {
 /** The operator's token that the bundled studio leaves for its owner, if `studio` is that studio. */
 export function localStudioToken(dataDir: string, studio: URL): TokenSource | undefined {
   const name = `the bundled studio in ${dataDir}`;
-  const read = (): string | undefined => {
-    const local = readLocalStudio(dataDir);
-    return local && studioKey(new URL(local.url)) === studioKey(studio) ? local.token : undefined;
-  };
+  const read = (): string | undefined => localStudioAt(dataDir, studio)?.token;
   if (read() === undefined) return undefined;
   return {
     name,

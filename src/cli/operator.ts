@@ -4,7 +4,7 @@ import { whyNotLive } from "../client/run.ts";
 import type { Session } from "../protocol/api.ts";
 import { SetupError } from "../protocol/errors.ts";
 import { MAX_TIMEOUT_SECONDS } from "../protocol/limits.ts";
-import { isNamedIn, selectSessions, takesWork } from "../protocol/selector.ts";
+import { isNamedIn, onlyMachine, selectSessions, takesWork } from "../protocol/selector.ts";
 import type { TokenSupply } from "../system/network/studio-http.ts";
 import { defaultSigningKeyFile } from "../system/signing/keys.ts";
 import { newSeal } from "../system/signing/seal.ts";
@@ -17,7 +17,7 @@ import { say } from "./output.ts";
 
 /** The one way in which a command sends actions, so that all of them are signed. */
 export async function withClient<T>(
-  options: Values<typeof operatorOptions>,
+  options: Omit<Values<typeof operatorOptions>, "signKey"> & { signKey?: string },
   use: (client: Client) => Promise<T>,
 ): Promise<T> {
   let client: Client | undefined;
@@ -72,11 +72,23 @@ export async function findMachines(
   return machines;
 }
 
-/** The one machine that `selector` means, which is online and carries channels. */
+/** The one machine that `selector` means, which is online. */
+export async function findMachine(
+  client: Client,
+  selector: string,
+  waitMs?: number,
+  signal?: AbortSignal,
+): Promise<Session> {
+  const machine = onlyMachine(selector, await findMachines(client, selector, waitMs, signal));
+  const reason = whyUnavailable(machine);
+  if (reason) throw new SetupError(reason);
+  return machine;
+}
+
+/** As `findMachine`, and it carries channels. */
 export async function findLiveMachine(client: Client, selector: string, waitMs?: number): Promise<Session> {
-  const [machine, ...more] = await findMachines(client, selector, waitMs);
-  if (!machine || more.length > 0) throw new SetupError(`"${selector}" means ${more.length + 1} machines: name one.`);
-  const reason = whyUnavailable(machine) ?? whyNotLive(machine);
+  const machine = await findMachine(client, selector, waitMs);
+  const reason = whyNotLive(machine);
   if (reason) throw new SetupError(reason);
   return machine;
 }

@@ -56,5 +56,5 @@ export function throughApi<T>(
   options: Values<typeof adminOptions>,
   use: (client: Client) => Promise<T>,
 ): () => Promise<T> {
-  return async () => (await import("./operator.ts")).withClient({ ...options, signKey: undefined }, use);
+  return async () => (await import("./operator.ts")).withClient(options, use);
 }

@@ -2,6 +2,9 @@ import type { RunKey } from "../protocol/api.ts";
 import { commandLine } from "../protocol/command-line.ts";
 import { isNewId } from "./new-id.ts";
 
+/** For so long a machine may take to confirm a cancel, before its run is left behind. */
+export const CANCEL_WAIT_MS = 10_000;
+
 /** An id of our own making is one run's alone. One from a plan may be on many machines. */
 export function followCommand({ session, id }: RunKey): string {
   const on = isNewId(id) || session === "" ? [] : ["--on", session];

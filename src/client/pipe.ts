@@ -2,10 +2,9 @@ import type { Actions } from "../protocol/catalogue.ts";
 import type { Client } from "./client.ts";
 import { CommandStreams, sendInput } from "./command-streams.ts";
 import { type Exit, exitOf } from "./exit.ts";
+import { CANCEL_WAIT_MS } from "./left-behind.ts";
 import { newId } from "./new-id.ts";
 import { Run, requireLive } from "./run.ts";
-
-const CANCEL_WAIT_MS = 10_000;
 
 export type PipeOptions = Pick<Actions["pipe"]["fields"], "cwd" | "env"> & {
   /** Without it the command has no input. It is cancelled if the command ends first. */

@@ -6,7 +6,7 @@ import { messageOf, SetupError } from "../protocol/errors.ts";
 import type { Reply } from "../protocol/reply.ts";
 import type { JsonObject } from "../protocol/request.ts";
 import { sleep } from "../protocol/retry.ts";
-import { selectSessions, takesWork } from "../protocol/selector.ts";
+import { onlyMachine, selectSessions, takesWork } from "../protocol/selector.ts";
 import type { Call } from "./call.ts";
 
 const PROGRESS_BYTES = 200;
@@ -14,8 +14,7 @@ const PROGRESS_BYTES = 200;
 const SUBMIT_GRACE_MS = 3000;
 
 async function findMachine(client: Client, selector: string, signal: AbortSignal): Promise<string> {
-  const [machine, ...more] = selectSessions(selector, await client.sessions(signal));
-  if (!machine || more.length > 0) throw new SetupError(`"${selector}" means ${more.length + 1} machines: name one.`);
+  const machine = onlyMachine(selector, selectSessions(selector, await client.sessions(signal)));
   if (takesWork(machine)) return machine.session;
   throw new SetupError(`${machine.session} is ${machine.state}, so nothing was sent to it.`);
 }

@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import type { Client } from "../client/client.ts";
+import { CANCEL_WAIT_MS } from "../client/left-behind.ts";
 import { readResultSchema } from "../protocol/actions/files.ts";
 import { type ActionRequest, CATALOGUE } from "../protocol/catalogue.ts";
 import { messageOf } from "../protocol/errors.ts";
@@ -14,7 +15,6 @@ import { lastReply, start, waitFor } from "./runs.ts";
 
 /** Below the minute after which many hosts cancel a call, and with it the run. */
 const WAIT_SECONDS = 50;
-const CONFIRM_MS = 10_000;
 
 export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   title: string;
@@ -113,7 +113,7 @@ export const TOOLS: Record<string, Tool> = {
     description: "Stops a run, and says whether its machine has confirmed that.",
     input: z.strictObject({ machine, id }),
     async run(client, { machine, id }, call) {
-      const record = await waitFor(client, await client.cancel(machine, id, call.signal), CONFIRM_MS, call);
+      const record = await waitFor(client, await client.cancel(machine, id, call.signal), CANCEL_WAIT_MS, call);
       const { state, final } = record;
       const fields = { status: statusOf(client, record), machine, id, state, code: final?.code };
       return resultOf(fields, "", !final || final.code === "interrupted");

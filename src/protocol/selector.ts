@@ -125,6 +125,12 @@ export function isNamedIn(selector: string, session: string): boolean {
   return selector === session || termsOf(selector).names.includes(session);
 }
 
+/** For work that needs one machine. `machines` are those that `selector` means. */
+export function onlyMachine(selector: string, [machine, ...more]: readonly Session[]): Session {
+  if (!machine || more.length > 0) throw new SetupError(`"${selector}" means ${more.length + 1} machines: name one.`);
+  return machine;
+}
+
 /** The machines to send to: as `matchSessions`, but a paused or a revoked one only where it is named in full. */
 export function selectSessions(selector: string, sessions: readonly Session[], { online = false } = {}): Session[] {
   const matched = matchSessions(selector, sessions);

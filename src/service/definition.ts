@@ -41,6 +41,10 @@ export function serviceName(session: string): string {
   return `_${session.replace(/[^A-Za-z0-9]+/g, "_").slice(0, 40)}-${digest}`;
 }
 
+export function settingsText({ settings }: ServiceDefinition): string {
+  return `${JSON.stringify(settings, null, 2)}\n`;
+}
+
 /** The longest that a stop can take. */
 export function stopSeconds({ drainTimeoutMs }: ServiceDefinition): number {
   return Math.ceil((drainTimeoutMs + AFTER_DRAIN_MS) / 1000);

@@ -8,7 +8,14 @@ import { messageOf, SetupError } from "../protocol/errors.ts";
 import { writePrivateFile } from "../system/files/atomic-file.ts";
 import { configDir } from "../system/files/folders.ts";
 import { isWithin } from "../system/files/paths.ts";
-import { notStarted, runManager, type ServiceDefinition, type ServiceManager, stopSeconds } from "./definition.ts";
+import {
+  notStarted,
+  runManager,
+  type ServiceDefinition,
+  type ServiceManager,
+  settingsText,
+  stopSeconds,
+} from "./definition.ts";
 import { awaitStart } from "./start-file.ts";
 import { xmlText } from "./xml.ts";
 
@@ -60,7 +67,7 @@ export class Launchd implements ServiceManager {
     });
     const earlier = [settings, plist].every(existsSync) && [settings, plist].map((file) => readFileSync(file, "utf8"));
     await mkdir(dirname(log), { recursive: true, mode: 0o700 });
-    const failure = await this.startWith(service.name, [`${JSON.stringify(service.settings, null, 2)}\n`, job]);
+    const failure = await this.startWith(service.name, [settingsText(service), job]);
     const notes = protectionNote(service);
     if (failure) {
       // An earlier job may be one that writes no start file, so it is not waited for.

@@ -5,7 +5,7 @@ import { SetupError } from "../protocol/errors.ts";
 import { writePrivateFile } from "../system/files/atomic-file.ts";
 import { configDir } from "../system/files/folders.ts";
 import { isWithin } from "../system/files/paths.ts";
-import { notStarted, runManager, type ServiceDefinition, type ServiceManager } from "./definition.ts";
+import { notStarted, runManager, type ServiceDefinition, type ServiceManager, settingsText } from "./definition.ts";
 import { olderDropIns } from "./older-systemd.ts";
 import { reasonIn } from "./start-file.ts";
 import { checkVisible, grantFolder } from "./system-account.ts";
@@ -73,11 +73,7 @@ export class Systemd implements ServiceManager {
     const earlier = existsSync(settings) && [dropIn, settings, environment].map(read);
     await mkdir(this.scope.units, { recursive: true });
     await writeFile(join(this.scope.units, TEMPLATE), await readFile(join(this.templates, this.scope.template)));
-    const wanted = [
-      [dropInContent, ...older].join("\n"),
-      `${JSON.stringify(service.settings, null, 2)}\n`,
-      environmentText(service.environment),
-    ];
+    const wanted = [[dropInContent, ...older].join("\n"), settingsText(service), environmentText(service.environment)];
     const failure = await this.startWith(service.name, wanted);
     if (failure) {
       // A mistake must not cost a working service its settings, which hold the only copy of its secret.

@@ -1,5 +1,5 @@
 import type { Client } from "../../client/client.ts";
-import { notConfirmed } from "../../client/left-behind.ts";
+import { CANCEL_WAIT_MS, notConfirmed } from "../../client/left-behind.ts";
 import { cancelPoolRun } from "../../client/pool.ts";
 import { cancelRollout } from "../../client/rollout.ts";
 import type { ActionRecord } from "../../protocol/api.ts";
@@ -13,13 +13,11 @@ import { runIdOptions } from "../options/runs.ts";
 import { type Found, findRuns } from "../remote/find-runs.ts";
 import { describe } from "../remote/report.ts";
 
-const CONFIRM_MS = 10_000;
-
 /** `confirmed`: it is over, and no longer runs anywhere as far as its machine has said. */
 type Outcome = ActionRecord & { confirmed: boolean; had_ended: boolean };
 
 async function confirmation(client: Client, asked: ActionRecord): Promise<ActionRecord> {
-  const timeUp = AbortSignal.timeout(CONFIRM_MS);
+  const timeUp = AbortSignal.timeout(CANCEL_WAIT_MS);
   let record = asked;
   try {
     if (!record.final && !record.session) for await (record of client.watchPoolRun(record.id, timeUp));

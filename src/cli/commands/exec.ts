@@ -11,8 +11,8 @@ import { detachedInput } from "../remote/detached-input.ts";
 import { checkDispatch, Dispatch, type Work } from "../remote/dispatch.ts";
 import { Interruption } from "../remote/interruption.ts";
 import { exactPrinter } from "../remote/printers.ts";
+import { RemoteCommand } from "../remote/remote-command.ts";
 import { sharedPrinters } from "../remote/report.ts";
-import { RemoteCommand } from "../remote/run-commands.ts";
 
 export const command = defineCommand({
   usage: "<sessions> -- <command…>",

@@ -26,7 +26,7 @@ function commandFor(verb: string, { examples, apply, whySpared }: Change): Comma
     examples,
     async run({ options, args: [selector] }) {
       if (selector === undefined) throw new SetupError(`Name the machines, as in "koksmat machines ${verb} build-1".`);
-      return withClient({ ...options, signKey: undefined }, async (client) => {
+      return withClient(options, async (client) => {
         const changed: string[] = [];
         for (const machine of matchSessions(selector, await client.sessions())) {
           const reason = isNamedIn(selector, machine.session) ? undefined : whySpared?.(machine);

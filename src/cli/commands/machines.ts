@@ -53,7 +53,7 @@ export const command = defineCommand({
     ["koksmat machines pause web-1", 'Also "resume" and "forget", each with its own --help'],
   ],
   async run({ options, args: [selector] }) {
-    const all = await withClient({ ...options, signKey: undefined }, (client) => client.sessions());
+    const all = await withClient(options, (client) => client.sessions());
     const matched = selector === undefined ? all : matchSessions(selector, all);
     const shown = options.online ? matched.filter(takesWork) : matched;
     if (options.json) process.stdout.write(`${JSON.stringify(shown.map((it) => ({ ...it, labels: labelsOf(it) })))}\n`);

@@ -1,5 +1,6 @@
 import { isatty } from "node:tty";
 import type { Client } from "../../client/client.ts";
+import { fanOut } from "../../client/run.ts";
 import type { Session } from "../../protocol/api.ts";
 import { SetupError } from "../../protocol/errors.ts";
 import { MAX_TIMEOUT_SECONDS } from "../../protocol/limits.ts";
@@ -14,7 +15,7 @@ import { ownExitCodeOf, sayEnding } from "../remote/command-ending.ts";
 import { Interruption } from "../remote/interruption.ts";
 import { PrintedRun } from "../remote/printed-run.ts";
 import { exactPrinter } from "../remote/printers.ts";
-import { runCommands } from "../remote/run-commands.ts";
+import { RemoteCommand } from "../remote/remote-command.ts";
 import { parseSshWords, type SshInvocation, separateSshWords } from "../remote/ssh-options.ts";
 
 /** Where Debian, Red Hat, Arch and Alpine, and macOS keep it. */
@@ -32,11 +33,12 @@ async function runRaw(client: Client, machine: Session, fields: JsonObject, noSt
   // rsync ends its remote shell with this signal, at which Node would open its debugger.
   if (process.platform !== "win32") process.on("SIGUSR1", () => interruption.stop(OWN_FAILURE));
   const run = new PrintedRun(client, interruption, { machine, label: machine.session }, exactPrinter);
-  await runCommands(
-    [run],
+  const remote = await RemoteCommand.prepare(
     { ...fields, timeout: MAX_TIMEOUT_SECONDS },
     { machines: [machine], interruption, raw: true, stdin: noStdin ? "none" : "passed" },
   );
+  remote.connect([run]);
+  await fanOut([[{ run, request: remote.request }]], remote.print);
   sayEnding(run, interruption);
   return interruption.exitCode ?? ownExitCodeOf(run);
 }

@@ -1,11 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { constants } from "node:os";
-import { notConfirmed } from "../../client/left-behind.ts";
+import { CANCEL_WAIT_MS, notConfirmed } from "../../client/left-behind.ts";
 import type { RunKey } from "../../protocol/api.ts";
 import { exitCodeOfWrite, say } from "../output.ts";
 import { SAME_PRESS_MS } from "../signals.ts";
 
-const WIND_UP_MS = 10_000;
 const NOTICE_AFTER_MS = 3000;
 
 /** Turns Ctrl-C, a termination and a closed stdout into a request to stop, so that remote work can be ended first. */
@@ -45,7 +44,7 @@ export class Interruption {
     this.stoppedAt = performance.now();
     this.stopping.abort();
     setTimeout(() => this.sayWaiting(), NOTICE_AFTER_MS).unref();
-    setTimeout(() => this.abandoning.abort(), WIND_UP_MS).unref();
+    setTimeout(() => this.abandoning.abort(), CANCEL_WAIT_MS).unref();
   }
 
   private sayWaiting(): void {

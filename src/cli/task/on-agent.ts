@@ -1,28 +1,17 @@
 import type { Client } from "../../client/client.ts";
 import { InDoubtError, leftBehind, notConfirmed } from "../../client/left-behind.ts";
 import { newId } from "../../client/new-id.ts";
-import type { Session } from "../../protocol/api.ts";
-import { messageOf, SetupError } from "../../protocol/errors.ts";
+import { messageOf } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/request.ts";
 import { defaultReplyTo, toJsonReply } from "../../system/network/json-reply.ts";
-import { findMachines, whyUnavailable } from "../operator.ts";
+import { findMachine } from "../operator.ts";
 import { say } from "../output.ts";
 import { answerReview } from "../remote/reviews.ts";
 import type { Finished, TaskJob } from "./runner.ts";
 
-async function findAgent(client: Client, selector: string, { options, interruption }: TaskJob): Promise<Session> {
-  const [machine, ...more] = await findMachines(client, selector, options.wait, interruption.signal);
-  if (machine === undefined || more.length > 0) {
-    throw new SetupError(`--session must name one machine: use "koksmat submit" for several.`);
-  }
-  const unavailable = whyUnavailable(machine);
-  if (unavailable) throw new SetupError(unavailable);
-  return machine;
-}
-
 export async function runOnAgent(client: Client, selector: string, job: TaskJob): Promise<Finished> {
-  const { type, fields, interruption, print } = job;
-  const { session, machine } = await findAgent(client, selector, job);
+  const { type, fields, options, interruption, print } = job;
+  const { session, machine } = await findMachine(client, selector, options.wait, interruption.signal);
   interruption.signal.throwIfAborted();
   const id = newId();
   // Ctrl-C aborts none of this: it cancels the action, whose final reply says that the rollback is done.

@@ -6,7 +6,7 @@ import { SetupError } from "../../protocol/errors.ts";
 import { writePrivateFile } from "../../system/files/atomic-file.ts";
 import { defaultStateDir } from "../../system/files/folders.ts";
 import { systemTool } from "../../system/process/windows-tools.ts";
-import { notStarted, runManager, type ServiceDefinition, type ServiceManager } from "../definition.ts";
+import { notStarted, runManager, type ServiceDefinition, type ServiceManager, settingsText } from "../definition.ts";
 import { awaitStart } from "../start-file.ts";
 import { filesIn, type Launch, type ServiceFiles, takeLock } from "./folder.ts";
 import { taskXml } from "./task-xml.ts";
@@ -74,7 +74,8 @@ export class TaskScheduler implements ServiceManager {
     return process.cwd();
   }
 
-  async install({ name, program, settings, environment, atBoot, root }: ServiceDefinition): Promise<string[]> {
+  async install(definition: ServiceDefinition): Promise<string[]> {
+    const { name, program, environment, atBoot, root } = definition;
     if (root.toLowerCase() === systemTool().toLowerCase()) {
       throw new SetupError(`An administrator's prompt opens in ${root}, which is no place to work: give --root.`);
     }
@@ -90,7 +91,7 @@ export class TaskScheduler implements ServiceManager {
     };
     await makePrivateFolder(service.folder, user);
     const failure = await startWith(service, {
-      settings: `${JSON.stringify(settings, null, 2)}\n`,
+      settings: settingsText(definition),
       launch: JSON.stringify({ program, environment } satisfies Launch),
       task,
     });

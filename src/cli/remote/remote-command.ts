@@ -1,5 +1,5 @@
 import { CommandStreams, sendInput } from "../../client/command-streams.ts";
-import { fanOut, whyNotLive } from "../../client/run.ts";
+import { whyNotLive } from "../../client/run.ts";
 import type { Session } from "../../protocol/api.ts";
 import { messageOf, SetupError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/request.ts";
@@ -10,7 +10,7 @@ import type { PrintedRun } from "./printed-run.ts";
 import { Spool } from "./spool.ts";
 import { Stdin } from "./stdin.ts";
 
-export interface CommandOptions {
+interface CommandOptions {
   machines: readonly Session[];
   interruption: Interruption;
   /** The output comes exactly and unstored, by the action `pipe`. */
@@ -95,19 +95,4 @@ export class RemoteCommand {
       giveUp(`The input cannot be read (${messageOf(error)}), so the command is cancelled.`),
     );
   }
-}
-
-/** Starts the command for all of `runs` at once. */
-export async function runCommands(
-  runs: readonly PrintedRun[],
-  fields: JsonObject,
-  options: CommandOptions,
-): Promise<void> {
-  if (runs.every(({ ending }) => ending)) return;
-  const command = await RemoteCommand.prepare(fields, options);
-  command.connect(runs);
-  await fanOut(
-    runs.map((run) => [{ run, request: command.request }]),
-    command.print,
-  );
 }
