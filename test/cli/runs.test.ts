@@ -50,7 +50,7 @@ describe.skipIf(missing("sh"))("runs", () => {
     const sent = await sh(["a", "--detach"], `cat; echo err >&2; ${NOTE}; ${until("go")}; echo end; exit 7`, {
       input: "in\n",
     });
-    const [id] = idsIn(sent.stdout) as [string];
+    const id = sent.stdout.trim();
     expect(sent).toMatchObject({ exitCode: 0, stderr: expect.stringContaining(`koksmat logs ${id} -f`) });
     await expect.poll(async () => (await koksmat(["logs", id])).stderr).toMatch(/^err\n.*has not ended/);
     expect(await runs("a", "--state", "open")).toMatchObject([{ id, session: "a", state: "running" }]);
@@ -135,7 +135,7 @@ describe.skipIf(missing("sh"))("runs", () => {
 
   test("a pool spreads runs, keeps the rest in order, and holds a plan to one machine", async () => {
     const { koksmat, sh, runs, touch, log, plan } = await fleet(["a", "b"]);
-    const send = async (script: string) => idsIn((await sh(["*", "--any", "--detach"], script)).stdout)[0]!;
+    const send = async (script: string) => (await sh(["*", "--any", "--detach"], script)).stdout.trim();
     for (const _ of [1, 2]) await send(`${NOTE}; ${until("$NAME")}`);
     await expect.poll(() => log().sort()).toEqual(["a", "b"]);
     const waiting: string[] = [];

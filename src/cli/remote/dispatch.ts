@@ -93,7 +93,7 @@ export class Dispatch {
     await Promise.all(plans.flat().map(({ run }) => run.ending ?? then?.(run)));
   }
 
-  /** Sends, and prints a line for each run that starts with its id. Gives whether all were sent. */
+  /** Sends, and prints a line for each run with its id, and its machine where there can be several. Gives whether all were sent. */
   async detach(work: Work, interruption: Interruption): Promise<boolean> {
     const plans = await this.plansFor(work, interruption);
     await this.send(plans, interruption);
@@ -108,7 +108,7 @@ export class Dispatch {
       existed: existed || undefined,
       ...ending,
     }));
-    const lines = sent.map(({ target }) => `${printable(`${target.id}  ${target.session || `any of ${selector}`}`)}\n`);
+    const lines = sent.map(({ target: { id, session } }) => `${printable(this.isSingle ? id : `${id}  ${session}`)}\n`);
     process.stdout.write(options.json ? `${JSON.stringify(rows)}\n` : lines.join(""));
     for (const { target, ending } of runs) if (ending) say(`${target.label}: ${ending.error_message}`);
     const repeated = sent.filter(({ existed }) => existed).length;
