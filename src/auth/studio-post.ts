@@ -30,7 +30,7 @@ export async function postToStudio<Answer>(dispatcher: Dispatcher, post: Post<An
     })
     .then(async (it) => ({ status: it.statusCode, headers: it.headers, body: await it.body.bytes() }))
     .catch((error: unknown) => {
-      throw new StudioError(`The studio at ${studio.origin} cannot be reached ${explainNetworkError(error)}.`);
+      throw new StudioError(`The studio at ${studio.origin} cannot be reached ${explainNetworkError(error, studio)}.`);
     });
   const { status } = response;
   const answered = status === 200 ? answer.safeParse(jsonIn(response.body)).data : undefined;

@@ -34,7 +34,7 @@ export class OAuthError extends SetupError {
 export async function postForm(dispatcher: Dispatcher, post: FormPost): Promise<Record<string, unknown>> {
   const { url, secrets } = post;
   const { status, text } = await send(dispatcher, post).catch((error: unknown) => {
-    throw new Error(`The sign-in server at ${url.origin} cannot be reached ${explainNetworkError(error)}.`);
+    throw new Error(`The sign-in server at ${url.origin} cannot be reached ${explainNetworkError(error, url)}.`);
   });
   const fields = fieldsIn(text);
   const { error, error_description } = fields;

@@ -29,8 +29,20 @@ describe.skipIf(missing("openssl"))("a studio with a self-signed certificate", (
     const afterwards = await mate.koksmat(["auto", "list", origin], { env: { KOKSMAT_TOKEN: "token" } });
     expect(afterwards.stderr).toContain("--ca-file");
 
-    const doctor = await mate.koksmat(["auto", "doctor", origin.replace("https:", "http:")]);
-    expect(doctor.stdout).toContain("start the URL with https://");
+    const plain = origin.replace("https:", "http:");
+    const doctor = await mate.koksmat(["auto", "doctor", plain]);
+    expect(doctor.stdout).toMatch(/tls +Plain http.*\nfailed +studio .*start the URL with https:/);
+    const client = {
+      KOKSMAT_TOKEN_URL: `${plain}/api/v1/token`,
+      KOKSMAT_CLIENT_ID: "a",
+      KOKSMAT_CLIENT_SECRET: "secret",
+    };
+    const tries = await Promise.all([
+      mate.koksmat(["auto", "list", plain], { env: { KOKSMAT_TOKEN: "token" } }),
+      mate.koksmat(["auto", "list", plain], { env: client }),
+      mate.koksmat(["login", link.replace("https:", "http:")]),
+    ]);
+    for (const { stderr } of tries) expect(stderr).toContain("start the URL with https://");
     studio.kill("SIGTERM");
     expect((await studio).exitCode).toBe(0);
   });

@@ -30,6 +30,7 @@ export async function checkNetwork(
   } catch (error) {
     return stop(verdicts.proxy ? "tls" : "proxy", error);
   }
+  if (url.protocol === "http:") verdicts.tls = skipped("Plain http, which stays on this machine.");
   try {
     // Never the ping route: on the Koksmat Studio a ping is an action for whichever agent is polling.
     const path = new URL(studioKey(url) + apiRoutes.me).pathname;
@@ -37,7 +38,7 @@ export async function checkNetwork(
     const response = await dispatcher.request({ origin: url.origin, path, method: "GET", signal });
     const { statusCode: status, headers, body } = response;
     await body.dump();
-    verdicts.tls = judgeTls(url);
+    verdicts.tls ??= judgeTls();
     verdicts.clock = judgeClock(headers.date);
     if ((status >= 300 && status < 400) || status >= 502) {
       const { message } = failureOf({ status, headers, body: Buffer.alloc(0) });
@@ -45,22 +46,18 @@ export async function checkNetwork(
     }
     return { verdicts: { ...verdicts, studio: ok("It answers.") }, dispatcher };
   } catch (error) {
-    const why = explainNetworkError(error);
+    const why = explainNetworkError(error, url);
     if (isTlsError(error)) return stop("tls", `No secure connection to ${url.host} was made ${why}.`);
     // In TLS 1.3 a server judges the client's certificate after the handshake, and may hang up without a word.
     if (url.protocol === "https:" && systemCodeOf(error) === "UND_ERR_SOCKET") {
       return stop("tls", `${url.host} hung up once connected: give --client-cert and --client-key that it accepts.`);
-    }
-    if (!proxy && systemCodeOf(error) === "UND_ERR_SOCKET") {
-      return stop("studio", `${url.host} hung up on plain http: if it has a certificate, start the URL with https://.`);
     }
     if (!proxy) return stop("studio", `${url.origin} cannot be reached ${why}.`);
     return stop("proxy", `The proxy ${proxy.url.host}, from ${proxy.variable}, gave no way to ${url.host} ${why}.`);
   }
 }
 
-function judgeTls(url: URL): Verdict {
-  if (url.protocol === "http:") return skipped("Plain http, which stays on this machine.");
+function judgeTls(): Verdict {
   if (process.env.NODE_TLS_REJECT_UNAUTHORIZED !== "0") return ok("The studio's certificate is trusted.");
   return warning("NODE_TLS_REJECT_UNAUTHORIZED=0 lets anyone pose as the studio: unset it, and use --ca-file.");
 }

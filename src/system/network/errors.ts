@@ -20,12 +20,15 @@ export function isTlsError(error: unknown): boolean {
   return /^ERR_(SSL|TLS)_|CERT|UNABLE_TO_/.test(systemCodeOf(rootCause(error)) ?? "");
 }
 
-/** Why a request got no answer, and what to do about it, as "(reason): fix". */
-export function explainNetworkError(failure: unknown): string {
+/** Why a request to `url` got no answer, and what to do about it, as "(reason): fix". */
+export function explainNetworkError(failure: unknown, url?: URL): string {
   const error = rootCause(failure);
   const code = systemCodeOf(error) ?? "";
   // OpenSSL's messages are lines from its own source code.
   const reason = (!code.startsWith("ERR_SSL_") && messageOf(error)) || code;
+  // A server that speaks only TLS hangs up on plain http without a word.
+  if (code === "UND_ERR_SOCKET" && url?.protocol === "http:")
+    return `(${reason}): check that the server runs and, if it has a certificate, start the URL with https://`;
   const fix = FIXES.find(([pattern]) => pattern.test(`${code} ${reason}`))?.[1];
   return `(${reason}): ${fix ?? "check the URL and that the server runs"}`;
 }

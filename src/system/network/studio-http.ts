@@ -157,6 +157,8 @@ export class StudioHttp implements Http {
   }
 
   private unreachable(error: unknown): StudioError {
-    return new StudioError(`The studio at ${this.url.origin} cannot be reached ${explainNetworkError(error)}.`);
+    return new StudioError(
+      `The studio at ${this.url.origin} cannot be reached ${explainNetworkError(error, this.url)}.`,
+    );
   }
 }
