@@ -1,5 +1,6 @@
 import { fchmodSync } from "node:fs";
-import { statStream } from "./output.ts";
+import { isLoopback } from "../protocol/url.ts";
+import { say, statStream } from "./output.ts";
 
 /** A shell makes the file after `>` readable by everyone, so that is taken back before the secret goes in. */
 export function printSecret(text: string): void {
@@ -11,4 +12,13 @@ export function printSecret(text: string): void {
     // Under sudo the file is the caller's, and some file systems have no modes.
   }
   process.stdout.write(`${text}\n`);
+}
+
+/** What names a loopback address is right for a trial, and fails without a clue once it is taken to another machine. */
+export function sayIfOnlyHere(studio: string): void {
+  const url = new URL(studio);
+  if (!process.stderr.isTTY || !isLoopback(url)) return;
+  say(
+    `This names ${url.origin}, which only this machine reaches. For others, start the studio with --public-url, and repeat this.`,
+  );
 }

@@ -6,6 +6,7 @@ import { flagName } from "../../src/cli/options/option.ts";
 import { missing } from "../support/sandbox.ts";
 import { scriptedModel } from "../support/scripted-model.ts";
 import { startStudio } from "../support/studio.ts";
+import { openTmux } from "../support/tmux.ts";
 
 const commands = await Promise.all(
   commandTable.map(async ({ name, load }) => ({ name, options: (await load()).command.options })),
@@ -68,4 +69,16 @@ describe.skipIf(missing("sh"))("the remedies for a studio's own agent", () => {
       "--model has no effect without --agent",
     );
   });
+});
+
+test.skipIf(missing("tmux"))("an enrolment or an invitation that works only on this machine says so", async () => {
+  const { user } = await startStudio();
+  const window = await openTmux(user);
+  await window.enter("k studio enroll far --public-url https://studio.example > far.env; echo ended $?");
+  await window.shows("ended 0");
+  expect(await window.screen()).not.toContain("only this machine");
+  for (const words of ["enroll near > near.env", "invite --role viewer --name lead"]) {
+    await window.enter(`clear; k studio ${words}; echo ${words.split(" ")[0]} $?`);
+    await window.shows(new RegExp(`only this machine reaches.*--public-url.*\\n${words.split(" ")[0]} 0`));
+  }
 });

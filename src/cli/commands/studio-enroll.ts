@@ -4,7 +4,7 @@ import { defineCommand } from "../command.ts";
 import { labelsFrom } from "../options/agent.ts";
 import { jsonOptions } from "../options/common.ts";
 import { addressOptions, enrollOptions } from "../options/studio.ts";
-import { printSecret } from "../print-secret.ts";
+import { printSecret, sayIfOnlyHere } from "../print-secret.ts";
 import { adminOptions, throughApi, withStudio } from "../studio-admin.ts";
 import { nameArgument } from "../studio-store.ts";
 
@@ -39,6 +39,7 @@ export const command = defineCommand({
       Object.assign(enrolment.env, { STUDIO_URL: publicUrl, KOKSMAT_TOKEN_URL: publicUrl + apiRoutes.token });
     const lines = (): string[] => Object.entries(enrolment.env).map(([key, value]) => `${key}=${quoted(value)}`);
     printSecret(options.json ? JSON.stringify(enrolment) : lines().join("\n"));
+    if (enrolment.env.STUDIO_URL) sayIfOnlyHere(enrolment.env.STUDIO_URL);
     return 0;
   },
 });

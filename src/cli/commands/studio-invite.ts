@@ -4,7 +4,7 @@ import { sessionsOf } from "../../studio/machines/sessions.ts";
 import { defineCommand } from "../command.ts";
 import { jsonOptions } from "../options/common.ts";
 import { inviteOptions } from "../options/studio.ts";
-import { printSecret } from "../print-secret.ts";
+import { printSecret, sayIfOnlyHere } from "../print-secret.ts";
 import { adminOptions, throughApi, withStudio } from "../studio-admin.ts";
 import { nameArgument } from "../studio-store.ts";
 import { sayWhatIsMissed, scopeArgument } from "../token-scope.ts";
@@ -35,6 +35,7 @@ export const command = defineCommand({
       }),
     );
     printSecret(options.json ? JSON.stringify(invitation) : invitation.link);
+    sayIfOnlyHere(invitation.link);
     return 0;
   },
 });
