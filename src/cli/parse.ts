@@ -71,6 +71,8 @@ function parseFlags(
   if (meant) throw new SetupError(`There is no option --${unknown} here: did you mean --${meant}?`);
   if (unknown)
     throw new SetupError(`There is no option ${unknown.length > 1 ? "--" : "-"}${unknown} here: ${seeHelp}.`);
+  const bare = valued.find((name) => error?.message.endsWith(`: ${name}`));
+  if (bare) throw new SetupError(`--${bare} needs a value: put it next, or after "=" if it starts with "-".`);
   if (error) throw new SetupError(`${error.message}: ${seeHelp}.`);
   return argv;
 }

@@ -56,6 +56,7 @@ export async function route(words: string[]): Promise<number> {
   if (meant) throw didYouMean(`${first} ${second}`, `${first} ${meant}`);
   if (family.length > 0) throw new SetupError(`Use one of: ${family.map(({ name }) => `koksmat ${name}`).join(", ")}.`);
   if (first.startsWith("-")) throw new SetupError(`Put the command before ${first}: see "koksmat --help".`);
+  if (first === "run") throw didYouMean(first, "exec", "auto run", "runs");
   const near = GO_WORDS.includes(first) ? undefined : nearest(first, wordsOf(commandTable, 0));
   if (near) throw didYouMean(first, near);
   const other = GUESSES.get(first) ?? commandTable.find(({ name }) => name.endsWith(` ${first}`))?.name;
@@ -66,8 +67,9 @@ function wordsOf(entries: readonly CommandEntry[], place: number): string[] {
   return entries.flatMap(({ name }) => name.split(" ")[place] ?? []);
 }
 
-function didYouMean(typed: string, name: string): SetupError {
-  return new SetupError(`"${typed}" is no command: did you mean "koksmat ${name}"?`);
+function didYouMean(typed: string, ...names: string[]): SetupError {
+  const choices = names.map((name) => `"koksmat ${name}"`).join(" or ");
+  return new SetupError(`"${typed}" is no command: did you mean ${choices}?`);
 }
 
 /** `koksmat machines puase` may name a machine, but `koksmat machines puase web-1` cannot. */

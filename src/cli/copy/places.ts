@@ -57,11 +57,12 @@ export function parsePlaces(words: readonly string[]): { sources: Place[]; targe
   const target = sources.pop();
   const [first] = sources;
   if (!target || !first) throw new SetupError("Name a source and a target: koksmat cp notes.txt build-1:docs/.");
-  if ((target.sessions ?? first.sessions) === undefined || sources.some((it) => it.sessions !== first.sessions)) {
+  if (sources.some((it) => it.sessions !== first.sessions))
+    throw new SetupError("The sources must all be in one place: write ./ before a local name that holds a colon.");
+  if ((target.sessions ?? first.sessions) === undefined)
     throw new SetupError(
-      "Copy to or from session:path, with all sources in one place; write ./ before a local name that holds a colon.",
+      "No path names a machine: write session:path, or build-1: with its colon for that machine's root.",
     );
-  }
   refuseSameNames(sources);
   return { sources, target };
 }
