@@ -63,6 +63,8 @@ function parseFlags(
     },
   });
   checkArguments(argv._.map(String));
+  const bare = valued.find((name) => error?.message.endsWith(`: ${name}`));
+  if (bare) throw new SetupError(`--${bare} needs a value: put it next, or after "=" if it starts with "-".`);
   const known = new Set(["_", "--", ...valued, ...switches, ...Object.keys(alias)]);
   const unknown = Object.keys(argv).find((name) => !known.has(name));
   const secret = Object.entries(options).find(([name]) => flagName(name) === unknown);
@@ -71,8 +73,6 @@ function parseFlags(
   if (meant) throw new SetupError(`There is no option --${unknown} here: did you mean --${meant}?`);
   if (unknown)
     throw new SetupError(`There is no option ${unknown.length > 1 ? "--" : "-"}${unknown} here: ${seeHelp}.`);
-  const bare = valued.find((name) => error?.message.endsWith(`: ${name}`));
-  if (bare) throw new SetupError(`--${bare} needs a value: put it next, or after "=" if it starts with "-".`);
   if (error) throw new SetupError(`${error.message}: ${seeHelp}.`);
   return argv;
 }
