@@ -27,8 +27,9 @@ function refuseIdle(options: Options, typed: ReadonlySet<string>, values: Record
     if (onlyWith && !isSet(onlyWith)) {
       throw new SetupError(`--${flagName(name)} has no effect without --${flagName(onlyWith)}: give both, or neither.`);
     }
-    if (notWith && isSet(notWith.option)) {
-      throw new SetupError(`--${flagName(name)} has no effect with --${flagName(notWith.option)}: ${notWith.fix}.`);
+    const other = notWith?.options.find(isSet);
+    if (notWith && other) {
+      throw new SetupError(`--${flagName(name)} has no effect with --${flagName(other)}: ${notWith.fix}.`);
     }
   }
 }

@@ -11,12 +11,13 @@ import { createDispatcher } from "../../system/network/dispatcher.ts";
 import { printable } from "../../system/printable.ts";
 import { defineCommand } from "../command.ts";
 import { connectionOptions, loginOptions, networkOptions } from "../options/connection.ts";
-import type { Values } from "../options/option.ts";
+import { flagName, type Values } from "../options/option.ts";
 import { say } from "../output.ts";
 import { login } from "../sign-in.ts";
 import { findStudioUrl, parseStudioUrl } from "../studio-url.ts";
 
 const { studioUrl, issuer, clientId, scope } = connectionOptions;
+const issuerOptions = { issuer, clientId, scope, ...loginOptions };
 const NO_LINK = 'No studio is named: give its URL, or the link that "koksmat studio invite" has printed for you.';
 
 async function loginByLink(
@@ -54,15 +55,19 @@ async function loginByLink(
 export const command = defineCommand({
   usage: "[rooturl] | <link>",
   maxArgs: 1,
-  options: { studioUrl, issuer, clientId, scope, ...loginOptions, ...networkOptions },
+  options: { studioUrl, ...issuerOptions, ...networkOptions },
   examples: [
     ["koksmat login 'https://studio.example.com/#sign-in=…'", 'Sign in with the link from "koksmat studio invite"'],
     ["koksmat login https://studio.example.com --issuer https://id.example.com --client-id koksmat", "Sign in"],
     ["koksmat login https://studio.example.com --browser", "Sign in where the issuer blocks the device flow"],
     ["koksmat login https://studio.example.com", "Sign in again, with the same issuer"],
   ],
-  async run({ options, args }) {
-    if (args[0]?.includes(LINK_MARK)) return loginByLink(args[0], options);
+  async run({ options, args, typed }) {
+    if (args[0]?.includes(LINK_MARK)) {
+      const idle = Object.keys(issuerOptions).find((name) => typed.has(name));
+      if (idle) throw new SetupError(`--${flagName(idle)} has no effect with an invitation's link: leave it out.`);
+      return loginByLink(args[0], options);
+    }
     const url = await findStudioUrl(args[0], options.studioUrl);
     if (!url) throw new SetupError(NO_LINK);
     const record = new StudioRecord(url);

@@ -44,7 +44,7 @@ export const command = defineCommand({
   options: {
     ...logsOptions,
     ...runIdOptions,
-    acceptMasks: execOptions.acceptMasks,
+    acceptMasks: { ...execOptions.acceptMasks, onlyWith: "follow" },
     ...jsonOptions,
     ...operatorOptions,
   },

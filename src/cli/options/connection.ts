@@ -30,6 +30,6 @@ export const loginOptions = {
   device: flag({
     describe: "Sign in with a code, in a browser on any device",
     only: "command-line",
-    notWith: { option: "browser", fix: "keep one" },
+    notWith: { options: ["browser"], fix: "keep one" },
   }),
 };

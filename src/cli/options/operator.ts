@@ -21,7 +21,7 @@ export const onlineOptions = {
   online: flag({
     describe: "Leave out the machines that are offline",
     only: "command-line",
-    notWith: { option: "wait", fix: "keep one" },
+    notWith: { options: ["wait", "any"], fix: "keep one" },
   }),
 };
 
@@ -36,7 +36,10 @@ export const execOptions = {
     describe: "Give the exact output, unmasked and to you alone; the studio stores none of it",
     only: "command-line",
   }),
-  acceptMasks: flag({ describe: "Keep the command's exit code although a secret was masked in its stdout" }),
+  acceptMasks: flag({
+    describe: "Keep the command's exit code although a secret was masked in its stdout",
+    notWith: { options: ["raw", "tty", "detach"], fix: "leave it out" },
+  }),
 };
 
 const machineCount = integer(1, MAX_ROLLOUT_MACHINES);

@@ -15,8 +15,8 @@ interface Details {
   only?: "command-line" | "settings";
   /** The option without which this one has no effect. */
   onlyWith?: string;
-  /** The option with which this one has no effect, and what to do instead. */
-  notWith?: { option: string; fix: string };
+  /** The options with which this one has no effect, and what to do instead. */
+  notWith?: { options: string[]; fix: string };
 }
 
 export interface Option<T> extends Details {

@@ -105,7 +105,7 @@ export const tokenOptions = {
     describe: "The machines that it reaches: names, globs and labels that were fixed at enrolment",
     defaultDescription: "all",
     only: "command-line",
-    notWith: { option: "session", fix: "keep one" },
+    notWith: { options: ["session"], fix: "keep one" },
   }),
   name: value(text, {
     describe: "The sender that the history shows for this token",

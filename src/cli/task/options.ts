@@ -14,7 +14,7 @@ export const taskCommandOptions = {
   ...jsonOptions,
   ...limited(
     { ...taskOptions, ...machineOptions },
-    { notWith: { option: "session", fix: "that machine's agent has its own, so set it there" } },
+    { notWith: { options: ["session"], fix: "that machine's agent has its own, so set it there" } },
   ),
   ...travellingOptions,
   ...limited({ ...waitOptions, ...operatorOptions }, { onlyWith: "session" }),
