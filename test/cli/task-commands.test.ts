@@ -115,6 +115,19 @@ describe.skipIf(process.platform !== "linux" || missing("script"))("on a termina
     expect(model.prompts[1]).toContain("No constants");
   });
 
+  test("the reason for a failure is given once, with the flag that helps", async () => {
+    const { cwd, env } = await setUp("No idea.");
+    const line = `"${process.execPath}" "${KOKSMAT}" fix --yes --max-attempts 1 -- node add.test.js`;
+    const { stdout } = await execa("script", ["-qec", line, "/dev/null"], {
+      cwd,
+      env,
+      extendEnv: false,
+      reject: false,
+    });
+    expect(stdout).toContain("Not fixed.");
+    expect(stdout.match(/say more in [\w-]+/g)).toEqual(["say more in --description"]);
+  });
+
   test("the summary does not repeat the review", async () => {
     const { cwd, env } = await setUp('```js\nconsole.log("hello"); 42\n```');
     const line = `"${process.execPath}" "${KOKSMAT}" code --code-runtime node Greet`;

@@ -28,8 +28,11 @@ function printer(json: boolean): TaskJob["print"] {
 function printReply(reply: Finished["reply"], options: TaskValues, reviewed: boolean): void {
   const { json } = options;
   const summary = terminalSummary(reply.body, reviewed && process.stdout.isTTY);
+  // On a terminal, the error follows right below.
+  const shown =
+    process.stdout.isTTY && reply.error_message ? summary.replace(`\n\n${reply.error_message}`, "") : summary;
   if (json) process.stdout.write(`${JSON.stringify(reply)}\n`);
-  else if (reply.body !== reply.error_message) process.stdout.write(`\n${visible(summary).trimEnd()}\n`);
+  else if (reply.body !== reply.error_message) process.stdout.write(`\n${visible(shown).trimEnd()}\n`);
   const message = wordedFor(fieldNamesOf(options), reply);
   if (message) say(visible(message));
 }
