@@ -95,6 +95,7 @@ test.each(["SIGTERM", "SIGKILL"])("an agent that gets %s leaves no half tree, an
   expect(readdirSync(to)).toEqual([]);
   relay.mend();
   expect(await sentBy(child)).toBeLessThan(bytes.length * 0.9);
+  expect((await child).stderr).not.toContain("will not be run again");
 });
 
 test("Ctrl-C leaves nothing at the target", async () => {

@@ -81,11 +81,11 @@ export const command = defineCommand({
           return { session, type: "done", ...result, skipped, ...(dryRun && { changes }) };
         } catch (error) {
           const failure = failureOf(error, signal.aborted);
-          meter.say(prefix + failure.error_message);
-          if (failure.code !== "interrupted" || signal.aborted || restarts === MAX_RESTARTS)
-            return { session, type: "error", ...failure };
-          meter.say(`${prefix}The copy goes on from where it was.`);
-          return copy(leg, restarts + 1);
+          const goesOn = failure.code === "interrupted" && !signal.aborted && restarts < MAX_RESTARTS;
+          meter.say(
+            prefix + (goesOn ? "The copy was interrupted, and goes on from where it was." : failure.error_message),
+          );
+          return goesOn ? copy(leg, restarts + 1) : { session, type: "error", ...failure };
         }
       }
 
