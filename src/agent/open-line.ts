@@ -28,8 +28,6 @@ export function openLine(link: Link | undefined, run: RunKey, seal: Seal | undef
   if (link.lineCount >= MAX_LINES_PER_AGENT)
     throw new ActionError("denied", `This machine has ${MAX_LINES_PER_AGENT} live runs already: end some.`);
   const line = link.openLine(run, seal);
-  const abandoned = new ActionError("interrupted", `Its sender has not been heard of for ${ABANDONED_HOURS} hours.`);
-  const timer = setInterval(() => line.silentMs > ABANDONED_HOURS * 3_600_000 && line.close(abandoned), 60_000);
-  line.signal.addEventListener("abort", () => clearInterval(timer));
+  line.closeAfterSilence(ABANDONED_HOURS * 3_600_000, `${ABANDONED_HOURS} hours`);
   return line;
 }

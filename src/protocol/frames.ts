@@ -1,3 +1,5 @@
+import { joined } from "./bytes.ts";
+
 /**
  * A frame carries JSON and raw bytes together, so that output is never turned into text on its way:
  * the header's length and the payload's length (each 4 bytes, big-endian), the header as JSON, the payload.
@@ -66,7 +68,7 @@ export class FrameReader {
     let rest = chunk;
     while (this.held + rest.length >= this.needed) {
       const missing = this.needed - this.held;
-      const bytes = this.held === 0 ? rest.subarray(0, missing) : this.join(rest.subarray(0, missing));
+      const bytes = this.held === 0 ? rest.subarray(0, missing) : joined([...this.chunks, rest.subarray(0, missing)]);
       const length = frameLength(bytes);
       if (length > this.maxFrameBytes)
         throw new FrameError(`A frame is over the limit of ${this.maxFrameBytes} bytes.`);
@@ -87,16 +89,6 @@ export class FrameReader {
 
   end(): void {
     if (this.held > 0) throw new FrameError("The data ends in the middle of a frame.");
-  }
-
-  private join(last: Uint8Array): Uint8Array {
-    const whole = new Uint8Array(this.held + last.length);
-    let offset = 0;
-    for (const part of [...this.chunks, last]) {
-      whole.set(part, offset);
-      offset += part.length;
-    }
-    return whole;
   }
 }
 

@@ -6,7 +6,7 @@ import { KiB } from "../../protocol/limits.ts";
 import type { StudioHttp } from "../../system/network/studio-http.ts";
 
 /** A larger request would hold up a terminal, and takes a connection of its own. */
-export const MAX_CALL_BYTES = 68 * KiB;
+const MAX_CALL_BYTES = 68 * KiB;
 
 export interface CallAnswer extends Frame<LiveHeader> {
   /** Waits for the next part, where one is to come. */

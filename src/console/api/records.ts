@@ -1,13 +1,10 @@
 import { useRef, useState } from "preact/hooks";
 import type { ActionRecord, RunKey } from "../../protocol/api.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { keyText } from "../../protocol/key-text.ts";
 import { type Loaded, useWatched, useWhileVisible } from "../lib/hooks.ts";
 import { useRedraw } from "../lib/store.ts";
 import { client } from "./client.ts";
-
-export function keyOf({ session, id }: RunKey): string {
-  return JSON.stringify([session, id]);
-}
 
 export function hasEnded({ state }: ActionRecord): boolean {
   return state === "done" || state === "error";
@@ -28,7 +25,7 @@ export function useRecords(runs: RunKey[]): (run: RunKey) => Loaded<ActionRecord
   const isDue = useRef(false);
 
   function note(run: RunKey, news: Loaded<ActionRecord>): void {
-    known.set(keyOf(run), news);
+    known.set(keyText(run), news);
     if (isDue.current) return;
     isDue.current = true;
     setTimeout(() => {
@@ -38,18 +35,18 @@ export function useRecords(runs: RunKey[]): (run: RunKey) => Loaded<ActionRecord
   }
 
   async function watch(run: RunKey, signal: AbortSignal): Promise<void> {
-    const before = (): ActionRecord | undefined => known.get(keyOf(run))?.value;
+    const before = (): ActionRecord | undefined => known.get(keyText(run))?.value;
     if (before()?.final) return;
     try {
       for await (const value of client.watchRun(run.session, run.id, signal)) {
         // The stream tells each record again whenever it is opened anew.
-        if (JSON.stringify({ value }) !== JSON.stringify(known.get(keyOf(run)))) note(run, { value });
+        if (JSON.stringify({ value }) !== JSON.stringify(known.get(keyText(run)))) note(run, { value });
       }
     } catch (error) {
       if (!signal.aborted) note(run, { value: before(), error: messageOf(error) });
     }
   }
 
-  useWhileVisible((signal) => Promise.all(runs.map((run) => watch(run, signal))), [runs.map(keyOf).join()]);
-  return (run) => known.get(keyOf(run)) ?? NOTHING_YET;
+  useWhileVisible((signal) => Promise.all(runs.map((run) => watch(run, signal))), [runs.map(keyText).join()]);
+  return (run) => known.get(keyText(run)) ?? NOTHING_YET;
 }

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { ActionRecord, HistoryQuery } from "../../protocol/api.ts";
+import { keyText } from "../../protocol/key-text.ts";
 import { MAX_SEARCH_LENGTH } from "../../protocol/limits.ts";
 import { Description, Summary } from "../action/card-header.tsx";
 import { Badge, Duration, lookOf, STATES } from "../action/status.tsx";
 import { client } from "../api/client.ts";
 import { machines } from "../api/machines.ts";
-import { keyOf } from "../api/records.ts";
 import { useWatched } from "../lib/hooks.ts";
 import { actionLink, link, type Route, replaceRoute } from "../lib/route.ts";
 import { useStore } from "../lib/store.ts";
@@ -98,7 +98,7 @@ export function HistoryPage({ query }: Route): JSX.Element {
       {page && page.actions.length > 0 && (
         <Table columns={["Action", "State", "Machine", "Sent by", "When", "Took"]}>
           {page.actions.map((record) => (
-            <Row key={keyOf(record)} record={record} />
+            <Row key={keyText(record)} record={record} />
           ))}
         </Table>
       )}

@@ -82,8 +82,3 @@ export function packFrame(header: object, payload?: Uint8Array): Uint8Array {
   if (payload) frame.set(payload, frame.length - length);
   return frame;
 }
-
-/** No session id holds a line break. */
-export function addressText({ session, id }: RunKey): string {
-  return `${session}\n${id}`;
-}

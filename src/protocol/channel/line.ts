@@ -49,6 +49,7 @@ export class Line {
   private heardAt = performance.now();
   private ticks = 0;
   private hasRoom = true;
+  private patience: { ms: number; words: string } | undefined;
   private readonly timer = setInterval(() => this.tick(), TICK_MS);
 
   constructor(private readonly options: LineOptions) {
@@ -60,10 +61,15 @@ export class Line {
     return performance.now() - this.heardAt;
   }
 
+  /** It closes once the other end has been silent for `ms`, which is `words` to a person. The latest call counts. */
+  closeAfterSilence(ms: number, words: string): void {
+    this.patience = { ms, words };
+  }
+
   /** On the client: one more channel. The agent hears of it with its first message. */
   open(): Channel {
     this.signal.throwIfAborted();
-    if (this.channels.size >= MAX_CHANNELS_PER_LINE)
+    if (this.isFull)
       throw new ActionError("denied", `One run can have ${MAX_CHANNELS_PER_LINE} channels open at once: close some.`);
     return this.add(this.nextNumber++);
   }
@@ -100,10 +106,15 @@ export class Line {
     this.closing.abort(reason);
   }
 
+  /** The main channel does not count. */
+  private get isFull(): boolean {
+    return this.channels.size > MAX_CHANNELS_PER_LINE;
+  }
+
   private admit({ channel: number, gone, probe, message }: ChannelHeader): Channel | undefined {
     if (gone || !(probe || message) || !Number.isSafeInteger(number)) return undefined;
     const isNew = this.options.side === "agent" && number > this.forgottenUpTo && !this.closed.has(number);
-    if (isNew && this.onChannel && this.channels.size < MAX_CHANNELS_PER_LINE) {
+    if (isNew && this.onChannel && !this.isFull) {
       const channel = this.add(number);
       this.unannounced.add(channel);
       return channel;
@@ -148,6 +159,10 @@ export class Line {
 
   /** A probe finds what was lost with nothing behind it, and tells the other end that this one is still there. */
   private tick(): void {
+    if (this.patience && this.silentMs > this.patience.ms) {
+      this.close(new ActionError("interrupted", `Its sender has not been heard of for ${this.patience.words}.`));
+      return;
+    }
     this.ticks += 1;
     const whenWaiting = this.silentMs > QUIET_MS ? PROBE_EVERY.unanswered : 1;
     let heldBytes = 0;

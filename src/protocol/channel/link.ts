@@ -2,7 +2,8 @@ import type { RunKey } from "../api.ts";
 import { ActionError } from "../errors.ts";
 import type { Frame } from "../frames.ts";
 import type { Http, Socket } from "../http.ts";
-import { addressText, type ChannelFrame, type LiveHeader } from "./frames.ts";
+import { keyText } from "../key-text.ts";
+import type { ChannelFrame, LiveHeader } from "./frames.ts";
 import { KeptSocket } from "./kept-socket.ts";
 import { Line, type Seal } from "./line.ts";
 import { RelayPolls } from "./relay-polls.ts";
@@ -54,7 +55,7 @@ export class Link {
   }
 
   openLine(address: RunKey, seal?: Seal): Line {
-    const key = addressText(address);
+    const key = keyText(address);
     const send = (frame: Uint8Array): void => (this.socket ?? this.polls)?.send(frame);
     const onClosed = (): void => {
       this.lines.delete(key);
@@ -113,7 +114,7 @@ export class Link {
       for (const { line } of this.lines.values()) line.resume();
     } else if (session === undefined || id === undefined) this.options.onOther?.(frame);
     else {
-      const line = this.lines.get(addressText({ session, id }))?.line;
+      const line = this.lines.get(keyText({ session, id }))?.line;
       if (refused) line?.close(new ActionError("denied", refused));
       else line?.receive(frame as ChannelFrame);
     }

@@ -1,4 +1,5 @@
 import type { RunKey } from "../api.ts";
+import { joined, randomHex } from "../bytes.ts";
 import { messageOf } from "../errors.ts";
 import { decodeFrames, FRAMES_TYPE, type Frame } from "../frames.ts";
 import { failureOf, type Http } from "../http.ts";
@@ -19,7 +20,7 @@ export interface RelayPollsEvents {
 
 /** Carries frames by plain requests, each with a fixed length and a whole answer, so that any proxy may buffer them. */
 export class RelayPolls {
-  private readonly mailbox = crypto.getRandomValues(new Uint32Array(4)).join("-").padEnd(16, "-");
+  private readonly mailbox = randomHex(16);
   private outbox: Uint8Array[] = [];
   private outboxBytes = 0;
   private sending = false;
@@ -104,13 +105,7 @@ export class RelayPolls {
       if (count > 0 && length + frame.length > BATCH_BYTES) break;
       [count, length] = [count + 1, length + frame.length];
     }
-    const batch = new Uint8Array(length);
     this.outboxBytes -= length;
-    let offset = 0;
-    for (const frame of this.outbox.splice(0, count)) {
-      batch.set(frame, offset);
-      offset += frame.length;
-    }
-    return batch;
+    return joined(this.outbox.splice(0, count));
   }
 }

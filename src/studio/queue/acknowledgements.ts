@@ -1,6 +1,6 @@
+import { keyText } from "../../protocol/key-text.ts";
 import type { ActionKey, StoredAction } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { keyText } from "../store/store.ts";
 import { type Claimant, journalOf } from "./presence.ts";
 
 const DELAY_MS = 200;

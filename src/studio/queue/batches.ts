@@ -1,7 +1,8 @@
 import type { RunKey } from "../../protocol/api.ts";
+import { keyText } from "../../protocol/key-text.ts";
 import { KiB, MiB } from "../../protocol/limits.ts";
 import type { Relay } from "../relay/relay.ts";
-import { keyText, type Store } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 import type { Appended, IncomingReply } from "./append.ts";
 import type { Queue } from "./queue.ts";
 import { Wakeup } from "./wakeup.ts";

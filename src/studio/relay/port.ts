@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Identity, RunKey } from "../../protocol/api.ts";
-import { addressText, type LiveHeader, MAX_LINES_PER_CLIENT, packFrame } from "../../protocol/channel/frames.ts";
+import { type LiveHeader, MAX_LINES_PER_CLIENT, packFrame } from "../../protocol/channel/frames.ts";
+import { keyText } from "../../protocol/key-text.ts";
 import { maySee } from "../access/sight.ts";
 import { isName } from "../names.ts";
 import type { StoredAction } from "../store/records.ts";
@@ -12,7 +13,7 @@ const MAX_FRAMES_ON_HOLD = 64;
 const LONGEST_WAIT_MS = 32;
 
 const toAgent = (session: string): string => `agent ${session}`;
-const toClient = (run: RunKey): string => `client ${addressText(run)}`;
+const toClient = (run: RunKey): string => `client ${keyText(run)}`;
 
 /** Where one connection meets the relay. An agent reaches the clients of its own runs, and an operator the runs that it sent. */
 export class Port {
@@ -37,18 +38,18 @@ export class Port {
     const run = { session, id };
     if (this.identity.role === "agent") {
       if (session === this.identity.session) this.studio.relay.publish(toClient(run), frame);
-    } else if (this.runs.has(addressText(run))) this.studio.relay.publish(toAgent(session), frame);
+    } else if (this.runs.has(keyText(run))) this.studio.relay.publish(toAgent(session), frame);
     else return this.join(run, frame);
     return undefined;
   }
 
   has(run: RunKey): boolean {
-    return this.runs.has(addressText(run));
+    return this.runs.has(keyText(run));
   }
 
   /** From now on the run's frames come here, if this client may have them. */
   join(run: RunKey, frame?: Uint8Array): Promise<void> {
-    const key = addressText(run);
+    const key = keyText(run);
     const frames = this.lookUps.get(key)?.frames ?? [];
     if (frame && frames.length < MAX_FRAMES_ON_HOLD) frames.push(frame);
     const done = this.lookUps.get(key)?.done ?? this.lookUp(run, frames).finally(() => this.lookUps.delete(key));
@@ -77,7 +78,7 @@ export class Port {
       );
     const [oldest] = this.runs.size >= MAX_LINES_PER_CLIENT ? this.runs : [];
     if (oldest && this.runs.delete(oldest[0])) oldest[1]();
-    this.runs.set(addressText(run), this.subscribe(toClient(run)));
+    this.runs.set(keyText(run), this.subscribe(toClient(run)));
     for (const frame of frames) studio.relay.publish(toAgent(run.session), frame);
   }
 

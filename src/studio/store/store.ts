@@ -106,11 +106,6 @@ export class StoreError extends Error {}
 /** LMDB tells processes apart by their ids, and one in another container that has the store open has ours. */
 export class SamePidError extends Error {}
 
-/** No session id holds a line break. */
-export function keyText({ session, id }: ActionKey): string {
-  return `${session}\n${id}`;
-}
-
 /** This process's watchers, by topic. */
 export class Watchers<Event = void> {
   private readonly topics = new Map<string, Set<(event: Event) => void>>();

@@ -172,3 +172,26 @@ describe("with a seal, a studio cannot", () => {
     expect(opened).toHaveLength(1);
   });
 });
+
+test("a line carries 1,024 channels beside its main one, and no more", async () => {
+  const { client, agent } = pair(() => [{ delay: 1 }]);
+  const heard: Channel[] = [];
+  agent.onChannel = (channel) => heard.push(channel);
+  for (let n = 0; n < 1024; n++) await client.open().send({ type: "connect" });
+  expect(() => client.open()).toThrow("1024 channels");
+  await vi.advanceTimersByTimeAsync(10);
+  expect(heard).toHaveLength(1024);
+  for (const line of [client, agent]) line.close();
+});
+
+test("a line closes after the silence that it was told of, and not while its other end is there", async () => {
+  let isCut = false;
+  const { client, agent } = pair(() => (isCut ? [] : [{ delay: 1 }]));
+  agent.closeAfterSilence(60_000, "a minute");
+  await vi.advanceTimersByTimeAsync(120_000);
+  expect(agent.signal.aborted).toBe(false);
+  isCut = true;
+  client.close();
+  await vi.advanceTimersByTimeAsync(62_000);
+  expect(agent.signal.reason).toMatchObject({ code: "interrupted", message: expect.stringContaining("for a minute") });
+});

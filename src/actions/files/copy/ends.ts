@@ -21,9 +21,7 @@ const pushes = new Map<string, { line: Line; ended: Promise<unknown> }>();
 /** A line that ends with the action, or when its sender stays away. */
 function lineOf(context: ActionContext): Line {
   const line = openStoppableLine(context);
-  const gone = new ActionError("interrupted", `Its sender has not been heard of for ${PATIENCE_MINUTES} minutes.`);
-  const timer = setInterval(() => line.silentMs > PATIENCE_MINUTES * 60_000 && line.close(gone), 10_000);
-  line.signal.addEventListener("abort", () => clearInterval(timer));
+  line.closeAfterSilence(PATIENCE_MINUTES * 60_000, `${PATIENCE_MINUTES} minutes`);
   return line;
 }
 

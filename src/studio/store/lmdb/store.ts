@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { chmod, open, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { open as openLmdb } from "lmdb";
+import { keyText } from "../../../protocol/key-text.ts";
 import { syncFolder } from "../../../system/files/atomic-file.ts";
 import { rename } from "../../../system/files/rename.ts";
 import type {
@@ -16,7 +17,6 @@ import type {
 } from "../records.ts";
 import type { StoreUser } from "../store.ts";
 import {
-  keyText,
   MACHINE_KEY,
   type MachineChange,
   parseMachine,

@@ -1,7 +1,7 @@
 import PQueue from "p-queue";
+import { keyText } from "../../../protocol/key-text.ts";
 import type { ActionChange, ActionKey, StoredAction, StoredReply } from "../records.ts";
 import { endsNeedForSecrets, withoutSecrets } from "../records.ts";
-import { keyText } from "../store.ts";
 import { type BlobRef, type Blobs, inlined } from "./blobs.ts";
 import type { ReplicatedLog } from "./log.ts";
 import { Replies } from "./replies.ts";

@@ -1,6 +1,6 @@
 import type { NatsConnection } from "@nats-io/transport-node";
+import { keyText } from "../../../protocol/key-text.ts";
 import type { ActionKey } from "../records.ts";
-import { keyText } from "../store.ts";
 
 const SUBJECT = "koksmat.reading";
 /** A replica that has not renewed its word for this long is gone. */

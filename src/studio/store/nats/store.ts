@@ -1,4 +1,5 @@
 import { SetupError } from "../../../protocol/errors.ts";
+import { keyText } from "../../../protocol/key-text.ts";
 import type {
   ActionChange,
   ActionKey,
@@ -12,7 +13,6 @@ import type {
 import type { StoreUser } from "../store.ts";
 import {
   type Bus,
-  keyText,
   MACHINE_KEY,
   type MachineChange,
   parseMachine,
