@@ -1,4 +1,4 @@
-import { setFlagsFromString } from "node:v8";
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { MiB } from "../protocol/limits.ts";
 
@@ -6,12 +6,16 @@ const COLLECT_AFTER_BYTES = 6 * MiB;
 const SWEEP_AFTER_BYTES = 2 * MiB;
 /** Node's ordinary collections keep up with anything smaller. */
 const LARGE_BYTES = MiB / 2;
+const GROWTH_PERCENT = 30;
+const FLOOD = { roomBytes: 64 * MiB, ms: 2000 };
+
+const growthFlag = (percent: number): string => `--heap-growing-percent=${Math.round(percent)}`;
 
 const FLAGS = {
   // The young generation would grow to 32 MB, and a small one is collected faster than threads can be woken for it.
   // By default, V8 also lets the heap grow to four times what is in use.
-  agent: ["--semi-space-growth-factor=1", "--no-parallel-scavenge", "--heap-growing-percent=30"],
-  studio: ["--heap-growing-percent=30"],
+  agent: ["--semi-space-growth-factor=1", "--no-parallel-scavenge", growthFlag(GROWTH_PERCENT)],
+  studio: [growthFlag(GROWTH_PERCENT)],
   // Optimising undici's WebAssembly parser takes 40 MB for a moment, and a process cannot end before it is done.
   http: ["--liftoff-only"],
   // Memory that this thread frees is used again at once, while it is still in the processor's cache.
@@ -37,6 +41,7 @@ type Collect = (options?: { type: "minor" }) => void;
 let collector: Collect | undefined;
 let uncollected = 0;
 let streamedBytes = 0;
+let floodTimer: NodeJS.Timeout | undefined;
 
 function collect(...options: Parameters<Collect>): void {
   if (!collector) setFlagsFromString("--expose-gc");
@@ -67,4 +72,16 @@ export function streamed(bytes: number): void {
   streamedBytes = 0;
   tuneV8For("streaming");
   collect({ type: "minor" });
+  if (tuned.has("studio")) makeRoomForFlood();
+}
+
+/** Output that waits for the disk outlives the young generation, and would have the whole heap marked for every 10 MB. */
+function makeRoomForFlood(): void {
+  if (floodTimer) return;
+  const percent = (100 * FLOOD.roomBytes) / getHeapStatistics().used_heap_size;
+  setFlagsFromString(growthFlag(Math.max(GROWTH_PERCENT, percent)));
+  floodTimer = setTimeout(() => {
+    floodTimer = undefined;
+    setFlagsFromString(growthFlag(GROWTH_PERCENT));
+  }, FLOOD.ms).unref();
 }

@@ -74,18 +74,19 @@ export class Exchange {
       if (Number(this.sentAhead?.length ?? request.headers["content-length"]) > maxBytes) return tooLarge();
       if (this.sentAhead) return resolve(this.sentAhead);
       if (request.destroyed) return brokenOff();
-      let chunks: Buffer[] = [];
+      let body = Buffer.allocUnsafe(Number(request.headers["content-length"] ?? 0));
       let length = 0;
       request.on("data", (chunk: Buffer) => {
-        length += chunk.length;
         streamed(chunk.length);
-        if (length <= maxBytes) chunks.push(chunk);
-        else if (length - chunk.length <= maxBytes) tooLarge();
+        const needed = length + chunk.length;
+        if (needed > maxBytes) tooLarge();
+        else {
+          if (needed > body.length) body = Buffer.concat([body], needed * 2);
+          chunk.copy(body, length);
+        }
+        length = needed;
       });
-      request.on("end", () => {
-        if (length <= maxBytes) resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks, length));
-        chunks = [];
-      });
+      request.on("end", () => resolve(body.subarray(0, length)));
       request.on("error", brokenOff);
     });
   }
