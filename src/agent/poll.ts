@@ -254,7 +254,8 @@ export class Poller {
     let anyNew = lapses !== undefined;
     this.taking = true;
     for (let item = incoming.shift(); item; item = incoming.shift()) {
-      const taken = await intake.take(item);
+      if (item.handout?.check) lease.lapse();
+      const taken = item.handout?.check ? { isNew: true, saved: false } : await intake.take(item);
       anyNew ||= taken.isNew;
       released(item.request.length);
       if (item.handout && taken.saved) this.accepted.push(item.handout.id);

@@ -18,6 +18,7 @@ import { idSchema } from "./request.ts";
  * Check: an agent that may have missed something, such as at its start, after a failed poll or after a sleep, starts
  * nothing until a poll with an `inventory` has been answered. The studio ends what the agent should have and has not,
  * and answers with a `withdrawn` frame, without a request, for each action that the agent has and should not.
+ * A frame with `check`, and no request, asks for another: its action was granted to an earlier term while the last ran.
  *
  * Replies: frames (an `AgentReplyHeader` and the body), in order within each action. The studio answers once they are
  * durable. A `seq` that it already has is ignored, and a gap is refused unless another request fills it in time.
@@ -90,7 +91,12 @@ const withdrawalSchema = z.object({
 /** Why an action must not start. */
 export type Withdrawal = z.infer<typeof withdrawalSchema>;
 
-export const handoutSchema = z.object({ id: idSchema, sender: z.string(), withdrawn: withdrawalSchema.optional() });
+export const handoutSchema = z.object({
+  id: idSchema,
+  sender: z.string(),
+  withdrawn: withdrawalSchema.optional(),
+  check: z.boolean().optional(),
+});
 export type Handout = z.infer<typeof handoutSchema>;
 
 export const agentReplyHeaderSchema = replyHeaderSchema.extend({ id: idSchema });

@@ -102,6 +102,15 @@ test("a long action with a large request does not keep others out", async () => 
   expect(await studio.replies("a", "large")).toMatchObject([{ type: "done" }]);
 });
 
+test("none of several large requests that arrive together is left waiting", async () => {
+  const studio = await startStudio();
+  await studio.startAgent("a");
+  const files = [{ file_name: "large", data: "x".repeat(15_000_000) }];
+  const write = async () => studio.replies("a", (await studio.submit("a", { action: "write", force: true, files })).id);
+  const endings = (await Promise.all(Array.from({ length: 8 }, write))).map((replies) => replies.at(-1).type);
+  expect(endings).toEqual(Array(8).fill("done"));
+});
+
 test("an id that the studio has lost is answered, and not run again", async () => {
   const [first, second] = await Promise.all([startStudio(), startStudio()]);
   const action = sh("echo ran >> runs", { id: "once" });

@@ -65,6 +65,17 @@ describe("handing out", () => {
     ]);
   });
 
+  test("an action that was granted to an earlier term has the agent check, and is then handed out", async () => {
+    const { studio, agent } = await setUp();
+    const poll = (term: string, serial: number, inventory?: object) =>
+      agent.poll({ hold: false, fields: { progress: { term, serial, nonce: "n", accepted: 0 }, inventory } });
+    await studio.submit("a", { ...RUN, id: "x" });
+    await poll("first", 1);
+    expect((await poll("second", 2)).actions).toMatchObject([{ id: "x", check: true, text: "" }]);
+    const { actions } = await poll("third", 3, { terms: ["first", "third"], waiting: [], started: [], away_ms: 0 });
+    expect(actions).toEqual([{ id: "x", sender: expect.any(String), text: expect.stringContaining("true") }]);
+  });
+
   test("one answer holds at most 64 actions and about 16 MiB, oldest first", async () => {
     const { studio, agent } = await setUp();
     const ids = Array.from({ length: 70 }, (_, n) => `n${n}`);

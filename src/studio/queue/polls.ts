@@ -35,7 +35,7 @@ const MAX_BYTES_IN_PARTS = 4 * MiB;
 
 export interface HandedAction {
   header: Handout;
-  /** The request. It is empty where the agent has it already, and must drop it. */
+  /** The request. It is empty where the agent has it already and must drop it, or must first send its inventory. */
   payload: Uint8Array;
 }
 
@@ -163,8 +163,7 @@ export class Polls {
 
   private isDue(action: StoredAction, poll: Poll): boolean {
     if (action.journal === undefined) return !action.held;
-    const isAnothers = poll.progress && action.grant && action.grant.term !== poll.progress.term;
-    return action.journal === journalOf(poll) && !isAnothers && !this.acknowledgements.has(action);
+    return action.journal === journalOf(poll) && !this.acknowledgements.has(action);
   }
 
   /** A `cancel` that overtook a target which was lost on the way would find nothing, and the target would run later. */
@@ -174,6 +173,9 @@ export class Polls {
   }
 
   private async mark(action: StoredAction, poll: Poll): Promise<HandedAction | undefined> {
+    const { id, sender, grant } = action;
+    if (poll.progress && grant && grant.term !== poll.progress.term)
+      return { header: { id, sender, check: true }, payload: new Uint8Array() };
     const taker = takerFor(poll);
     let isOurs = action.journal === taker.journal;
     if (!isOurs) {
@@ -186,6 +188,6 @@ export class Polls {
     const payload = isOurs ? await this.store.request(action) : undefined;
     // Only the agent knows whether an earlier answer got through, so it is the one to end the action.
     const withdrawn = action.withdrawn ?? (action.expiresAt <= Date.now() ? EXPIRED : undefined);
-    return payload && { header: { id: action.id, sender: action.sender, withdrawn }, payload };
+    return payload && { header: { id, sender, withdrawn }, payload };
   }
 }
