@@ -1,17 +1,11 @@
-import { randomUUID } from "node:crypto";
-import { type FileHandle, open, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { MAX_MESSAGE_BYTES } from "../../protocol/channel/frames.ts";
+import { NamelessFile } from "../../system/files/nameless-file.ts";
 
-/**
- * Input for readers that start at different times. It is read no further than the fastest of them wants, and kept in a
- * file that has no name, so that it goes with this process however that ends.
- */
+/** Input for readers that start at different times. It is read no further than the fastest of them wants. */
 export class Spool implements AsyncIterable<Uint8Array> {
   private readonly source: AsyncIterator<Uint8Array>;
-  private file: FileHandle | undefined;
-  private size = 0;
+  private file: NamelessFile | undefined;
   private growing: Promise<boolean> | undefined;
 
   constructor(source: AsyncIterable<Uint8Array>) {
@@ -20,14 +14,13 @@ export class Spool implements AsyncIterable<Uint8Array> {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Uint8Array, void> {
     for (let position = 0; ; ) {
-      while (position === this.size) {
+      while (!this.file || position === this.file.size) {
         this.growing ??= this.grow();
         if (!(await this.growing)) return;
       }
-      const buffer = Buffer.allocUnsafe(Math.min(MAX_MESSAGE_BYTES, this.size - position));
-      const { bytesRead } = await (this.file as FileHandle).read({ buffer, position });
-      position += bytesRead;
-      yield buffer.subarray(0, bytesRead);
+      const bytes = this.file.read(position, MAX_MESSAGE_BYTES);
+      position += bytes.length;
+      yield bytes;
     }
   }
 
@@ -35,17 +28,9 @@ export class Spool implements AsyncIterable<Uint8Array> {
   private async grow(): Promise<boolean> {
     const { done, value } = await this.source.next();
     if (done) return false;
-    this.file ??= await namelessFile();
-    await this.file.appendFile(value);
-    this.size += value.length;
+    this.file ??= new NamelessFile(tmpdir());
+    this.file.append(value);
     this.growing = undefined;
     return true;
   }
-}
-
-async function namelessFile(): Promise<FileHandle> {
-  const path = join(tmpdir(), `koksmat-input-${randomUUID()}`);
-  const file = await open(path, "ax+", 0o600);
-  await rm(path);
-  return file;
 }

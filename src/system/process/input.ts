@@ -1,28 +1,22 @@
-import { randomUUID } from "node:crypto";
-import { closeSync, openSync, unlinkSync, writeFileSync } from "node:fs";
+import { openSync } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
 import type { Writable } from "node:stream";
+import { NamelessFile } from "../files/nameless-file.ts";
 import type { Fifo } from "./fifo.ts";
 import { startWatchdog } from "./watchdog.ts";
 
-/** A file, since Linux cannot open Node's socket as /dev/stdin. It has no name by the time that it holds anything. */
+/** A file, since Linux cannot open Node's socket as /dev/stdin. */
 export function openWholeInput(input: Uint8Array | { file: string }): number {
   if ("file" in input) return openSync(input.file, "r");
-  const path = join(tmpdir(), `koksmat-${randomUUID()}`);
-  const writer = openSync(path, "wx", 0o600);
-  const reader = openSync(path, "r");
+  const file = new NamelessFile(tmpdir());
   try {
-    unlinkSync(path);
-    writeFileSync(writer, input);
-    return reader;
+    file.append(input);
   } catch (error) {
-    closeSync(reader);
+    file.close();
     throw error;
-  } finally {
-    closeSync(writer);
   }
+  return file.handOver();
 }
 
 /**
