@@ -120,6 +120,9 @@ const declarations =
 const [bundles] = await Promise.all([Promise.all([node, ...alone, forWindows, browser]), declarations]);
 copyFileSync("src/console/index.html", "dist/console/index.html");
 writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesOf(bundles));
-writeFileSync("dist/quick.cache", new Script(readFileSync("dist/quick.js", "utf8")).createCachedData());
+writeFileSync(
+  "dist/quick.cache",
+  new Script(readFileSync("dist/quick.js", "utf8"), { filename: "quick.js" }).createCachedData(),
+);
 writeFileSync("dist/koksmat.js", START);
 chmodSync("dist/koksmat.js", 0o755);

@@ -17,6 +17,7 @@ import { JournalFolder } from "./lock.ts";
 import type { AgentOptions } from "./options.ts";
 import { Outage } from "./outage.ts";
 import { Poller } from "./poll.ts";
+import { Starts } from "./starts.ts";
 
 /** After a cancel: time for KILL to follow TERM, and for the last replies. */
 const AFTER_CANCEL_MS = { ending: 15_000, delivering: 3000 };
@@ -80,6 +81,7 @@ export class Agent {
       delivery: this.delivery,
       dependencies: new Dependencies(journal.ledger),
       lease: this.lease,
+      starts: new Starts(() => this.poller.roundTripMs),
       onRoom: () => this.poller.refresh(),
       onStart: (entry) => transports.of(entry.ticket).keepsQueue && this.poller.noteStart(entry),
       onCrash: (error) => this.fail(error),

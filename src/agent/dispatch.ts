@@ -5,6 +5,7 @@ import type { Withdrawal } from "../protocol/extended.ts";
 import { KiB } from "../protocol/limits.ts";
 import type { Action } from "../runner/action.ts";
 import { released } from "../system/heap.ts";
+import { giveWayTo } from "../system/process/rests.ts";
 import type { CheckedRequest } from "./admit.ts";
 import { finish, writeFinal } from "./finish.ts";
 import { Job, type JobServices } from "./job.ts";
@@ -60,6 +61,7 @@ export class Dispatcher {
   }
 
   dispatch(entry: JournalEntry, request: CheckedRequest): void {
+    giveWayTo("action");
     const job = new Job(entry, request, this.services);
     this.jobs.set(entry, job);
     this.count(job);

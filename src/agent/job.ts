@@ -18,6 +18,7 @@ import type { JournalEntry } from "./journal/ledger.ts";
 import type { Lease } from "./lease.ts";
 import { openLine, sealFor } from "./open-line.ts";
 import type { AgentOptions } from "./options.ts";
+import type { Starts } from "./starts.ts";
 import type { Transport } from "./transport/transport.ts";
 
 export interface JobServices extends AgentOptions {
@@ -26,6 +27,7 @@ export interface JobServices extends AgentOptions {
   dependencies: Dependencies;
   lease: Lease;
   slots: PQueue;
+  starts: Starts;
   others: ActionContext["others"];
   onState(job: Job): void;
 }
@@ -123,7 +125,7 @@ export class Job {
       }
       const fields = this.fields();
       const input = parseFields(action.input, fields);
-      if (!urgent) await journal.start(this.entry);
+      if (!urgent) await journal.start(this.entry).then(() => this.services.starts.turn());
       // The process may have stood still in that sync. Nothing is awaited between this look and the action.
       while (this.lacksLease) await this.awaitLease();
       signal.throwIfAborted();

@@ -65,6 +65,8 @@ export class Poller {
   lastAnswerAt: number | undefined;
   /** Names this run of the agent. */
   boot = uniqueName();
+  /** The shortest since the last check. */
+  roundTripMs = 0;
   private term = { name: "", lapses: -1 };
   /** What is in the journal, and what is also durable there, so that every poll names it until one is answered. */
   private accepted: string[] = [];
@@ -74,7 +76,6 @@ export class Poller {
   private readonly starts = new Set<JournalEntry>();
   private taking = false;
   private serial = 0;
-  private roundTripMs = 0;
   private open: OpenPoll | undefined;
   private reportTimer: NodeJS.Timeout | undefined;
   private actionTimer: NodeJS.Timeout | undefined;

@@ -78,11 +78,12 @@ export const CATALOGUE = {
     group: "files",
     input: pushSchema,
     result: copyResultSchema,
-    summary: (fields, { texts, items }) =>
-      filesIn(
-        pathOf(texts(fields.to)),
-        [fields.name, ...items(fields.names)].flatMap((it) => texts(it)),
-      ) + copyManner(fields),
+    summary: (fields, { texts, items }) => {
+      const [to, names] = [pathOf(texts(fields.to)), [fields.name, ...items(fields.names)].flatMap((it) => texts(it))];
+      // Only the machine knows whether one source goes inside `to`, or becomes it.
+      const isUnsure = fields.folder !== true && fields.names === undefined && Boolean(names[0]);
+      return (isUnsure ? `${names[0]} to ${to}` : filesIn(to, names)) + copyManner(fields);
+    },
     openToViewers: true,
     slotless: true,
     changesFiles: true,

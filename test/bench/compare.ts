@@ -36,12 +36,14 @@ export async function compare(name: string, unit: string, rounds: number, ours: 
       if (round > 0) sides[side]!.push(...values);
     }
   }
-  const row = (label: string, show: (values: number[]) => string, share: number) => {
-    const ratio = quantile(sides[1], share) / quantile(sides[0], share);
-    console.log(`| ${label} | ${sides.map(show).join(" | ")} | ${(unit === "ms" ? ratio : 1 / ratio).toFixed(2)}× |`);
-  };
-  row(`${name}, ${unit}`, describe, 0.5);
-  if (p99) row("the same, p99", (values) => figure(quantile(values, 0.99)), 0.99);
+  printRow(name, unit, sides);
+  if (p99) printRow("the same, p99", unit, sides, 0.99);
+}
+
+export function printRow(name: string, unit: string, sides: number[][], share = 0.5) {
+  const ratio = quantile(sides[1]!, share) / quantile(sides[0]!, share);
+  const cells = sides.map((values) => (share === 0.5 ? describe(values) : figure(quantile(values, share))));
+  console.log(`| ${name}, ${unit} | ${cells.join(" | ")} | ${(unit === "ms" ? ratio : 1 / ratio).toFixed(2)}× |`);
 }
 
 export const each = (times: number, work: () => unknown) => () => repeat(times, () => timed(work));

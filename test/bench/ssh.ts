@@ -1,11 +1,12 @@
 // npm run bench [-- <words of a measure's name>]
 // The built package, with default settings, against OpenSSH, in turns within one run. Linux only.
 import { randomBytes } from "node:crypto";
-import { mkdirSync, statSync, writeFileSync } from "node:fs";
+import { fdatasyncSync, mkdirSync, openSync, statSync, writeFileSync, writeSync } from "node:fs";
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { compare, each, printHeading, run, shell, wanted } from "./compare.ts";
+import { execa } from "execa";
+import { compare, each, printHeading, printRow, run, shell, wanted } from "./compare.ts";
 import { base, env, KOKSMAT, slowLink, startStudio, timed } from "./rig.ts";
 import { startSshd } from "./sshd.ts";
 
@@ -25,6 +26,20 @@ const idle = agent.usage();
 const ourTrue = (session: string) => () => studio.exec(session, "true");
 const theirTrue = (options: string[]) => () => run("ssh", [...options, HOST, "true"]);
 const exec = (session: string) => [process.execPath, KOKSMAT, "exec", session, "--"];
+
+/** What no agent that keeps our promises can leave out, on one thread and with no network. */
+async function compareFloor() {
+  const [store, journal] = [openSync(join(base, "floor-store"), "w"), openSync(join(base, "floor-journal"), "w")];
+  const commit = (file: number, at?: number) => writeSync(file, "x".repeat(300), at) && fdatasyncSync(file);
+  async function bare() {
+    commit(store, 0);
+    commit(journal);
+    await execa("true", { stdio: "ignore" });
+    commit(store, 0);
+  }
+  await compare("Floor: three syncs and execa", "ms", 2, each(300, bare), each(300, theirTrue(ssh.shared)));
+}
+
 await compare(
   "`true` by the API (ControlMaster)",
   "ms",
@@ -34,6 +49,7 @@ await compare(
   true,
 );
 await compare("Commands, 8 at a time", "per s", 5, rate(1200, ourTrue("a")), rate(600, theirTrue(ssh.shared)));
+await compareFloor();
 const wholeProcess = (session: string) =>
   each(6, () => run(process.execPath, [...exec(session).slice(1), "true"], studio.operatorEnv));
 await compare("`koksmat exec a -- true` (new connection)", "ms", 4, wholeProcess("a"), each(6, theirTrue(ssh.fresh)));
@@ -120,24 +136,26 @@ await compare(
   lateness((onOutput) => run("ssh", [...ssh.shared, HOST, process.execPath, ticker], env, onOutput)),
 );
 
-const during = (flood: () => Promise<unknown>, ping: () => unknown) => async () => {
+const floodSpeeds: number[][] = [[], []];
+const during = (side: number, flood: () => Promise<number>, ping: () => unknown) => async () => {
   const values: number[] = [];
   let flooding = true;
   const flooded = flood().finally(() => {
     flooding = false;
   });
   for (; flooding; await sleep(5)) values.push(await timed(ping));
-  await flooded;
+  floodSpeeds[side]!.push(await flooded);
   return values;
 };
 await compare(
   "A ping during a flood (`true`)",
   "ms",
-  5,
-  during(stream(exec("a"), ["cat", text], statSync(text).size), () => studio.run("a", { action: "ping" })),
-  during(stream(["ssh", ...ssh.shared, HOST], ["cat", text], statSync(text).size), theirTrue(ssh.shared)),
+  3,
+  during(0, stream(exec("a"), ["head", "-c", "100000000", text], 1e8), () => studio.run("a", { action: "ping" })),
+  during(1, stream(["ssh", ...ssh.shared, HOST], ["cat", text], statSync(text).size), theirTrue(ssh.shared)),
   true,
 );
+if (floodSpeeds[0]!.length > 0) printRow("The flood meanwhile", "MB/s", floodSpeeds);
 
 await studio.startAgent("far", await slowLink(studio.port, 25));
 const farSsh = await sshd.clientAt(await slowLink(sshd.port, 25));

@@ -1,13 +1,27 @@
 import { constants, type Stats } from "node:fs";
 import { type FileHandle, open, stat } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ReadResult } from "../../protocol/actions/files.ts";
 import { ActionError, systemCodeOf } from "../../protocol/errors.ts";
-import { KiB } from "../../protocol/limits.ts";
+import { KiB, MiB } from "../../protocol/limits.ts";
 import { defineFileAction, type Outcome } from "../../runner/action.ts";
 import { fileError } from "../../system/files/errors.ts";
 import { expandHome } from "../../system/files/paths.ts";
 
 const PIECE_BYTES = 64 * KiB;
+const LARGE = { bytes: MiB, patienceMs: 1000 };
+
+let lastLarge: Promise<unknown> = Promise.resolve();
+
+/** Large answers are in memory one at a time, unless a slow disk holds one up. */
+function inTurn(read: () => Promise<Buffer>): Promise<Buffer> {
+  const reading = Promise.race([lastLarge, sleep(LARGE.patienceMs, undefined, { ref: false })]).then(read);
+  lastLarge = reading.then(
+    () => {},
+    () => {},
+  );
+  return reading;
+}
 
 function requireRegular(stats: Stats, path: string): Stats {
   if (stats.isFile()) return stats;
@@ -34,7 +48,8 @@ async function readPart(path: string, offset: number, length: number, maxBytes: 
   const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
   try {
     const { size, mode } = requireRegular(await file.stat(), path);
-    const body = await readUpTo(file, offset, Math.min(length, maxBytes + 1), size);
+    const read = (): Promise<Buffer> => readUpTo(file, offset, Math.min(length, maxBytes + 1), size);
+    const body = await (Math.min(length, size - offset) > LARGE.bytes ? inTurn(read) : read());
     const outcome = { body, unmasked: true, result: { size, mode: mode & 0o777 } satisfies ReadResult };
     if (body.length <= maxBytes) return outcome;
     const message = `The file ${path} has ${size} bytes, and one reply holds ${maxBytes}: read it in parts, with offset and length.`;

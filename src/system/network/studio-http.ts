@@ -15,6 +15,7 @@ import {
 import { inParts } from "../../protocol/in-parts.ts";
 import { KiB, MiB } from "../../protocol/limits.ts";
 import { liveRoutes } from "../../protocol/routes.ts";
+import { streamed } from "../heap.ts";
 import { explainNetworkError } from "./errors.ts";
 import { openWebSocket } from "./web-socket.ts";
 
@@ -148,6 +149,7 @@ export class StudioHttp implements Http {
         if (needed > MAX_RESPONSE_BYTES) throw new Error(`its answer is over ${MAX_RESPONSE_BYTES} bytes`);
         if (needed > body.length) body = Buffer.concat([body], needed * 2);
         length += chunk.copy(body, length);
+        streamed(chunk.length);
       }
     } catch (error) {
       throw this.unreachable(error);

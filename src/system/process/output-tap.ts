@@ -3,7 +3,7 @@ import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MiB } from "../../protocol/limits.ts";
 import type { Fifo } from "./fifo.ts";
-import { newRests } from "./typing.ts";
+import { newRests } from "./rests.ts";
 
 /** How long output may go on after the command's exit, from children that it left running. */
 const GRACE_MS = 400;

@@ -6,7 +6,7 @@ import type { ActionContext, Outcome } from "../../../runner/action.ts";
 import { outcomeOfExit } from "../../../runner/exit.ts";
 import { expandHome } from "../../../system/files/paths.ts";
 import { defaultShell } from "../../../system/process/default-shell.ts";
-import { noteTyping } from "../../../system/process/typing.ts";
+import { giveWayTo } from "../../../system/process/rests.ts";
 import { startInTerminal, type TerminalProgram } from "../../../system/terminal/program.ts";
 import { Recording } from "../../../system/terminal/recording.ts";
 import { Screen } from "../../../system/terminal/screen.ts";
@@ -69,7 +69,7 @@ export class Terminal {
       for await (const { message, bytes } of attachment.line.main) {
         if (this.attached !== attachment) continue;
         this.usedAt = performance.now();
-        noteTyping();
+        giveWayTo("key");
         if (message.type === "data") await this.program.write(bytes);
         else if (message.type === "resize") await this.resize(terminalSizeSchema.safeParse(message).data);
       }
