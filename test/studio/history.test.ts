@@ -74,6 +74,6 @@ test("a copy in either direction is one row of the history, without its bytes", 
   expect((await studio.user.koksmat(["cp", "a:big", "."])).exitCode).toBe(0);
   expect((await studio.user.koksmat(["cp", "big", "a:back"])).exitCode).toBe(0);
   const rows = (await historyOf(studio)).map(({ action, summary }) => `${action} ${summary}`).reverse();
-  expect(rows).toEqual(["pull big", "push back/big"]);
+  expect(rows).toEqual(["pull big", "push big to back"]);
   for (const row of await historyOf(studio)) expect(row.output_bytes).toBeLessThan(100);
 });
