@@ -1,6 +1,9 @@
 // The least that a copy through a studio can cost in Node: TLS twice, SHA-256 at both ends, and no protocol.
 //   studio <cert> <key> <agent's port> <client's port>
 //   agent|client <port> send|receive|receive-and-sync <file> <size>
+// And the least for a pipe, with no hash and no terminal:
+//   agent <port> run <command>;  client <port> stdio
+import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createReadStream, createWriteStream, readFileSync } from "node:fs";
@@ -21,6 +24,7 @@ function relay([cert, key, agentPort, clientPort]) {
   listen(clientPort, (client) => {
     // The first byte tells both ends to begin.
     for (const socket of [client, agent]) socket.write("!");
+    for (const socket of [client, agent]) socket.setNoDelay().on("error", () => {});
     client.pipe(agent).pipe(client);
   }).on("listening", () => console.log("The studio listens."));
 }
@@ -51,10 +55,20 @@ async function receive(socket, file, size, flush) {
   await once(socket.end(), "finish");
 }
 
+async function join(socket, input, output) {
+  input.pipe(socket.setNoDelay());
+  await pipeline(socket, output);
+}
+
 async function copy([port, job, file, size]) {
   const ca = readFileSync(process.env.KOKSMAT_CA_FILE);
   const socket = connect({ host: "127.0.0.1", port: +port, ca, allowHalfOpen: true });
   while (!socket.read(1)) await once(socket, "readable");
+  if (job === "stdio") return join(socket, process.stdin, process.stdout);
+  if (job === "run") {
+    const { stdin, stdout } = spawn("sh", ["-c", file], { stdio: ["pipe", "pipe", "inherit"] });
+    return join(socket, stdout, stdin).catch(() => {});
+  }
   await (job === "send" ? send(socket, file) : receive(socket, file, +size, job === "receive-and-sync"));
 }
 

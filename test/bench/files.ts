@@ -2,12 +2,11 @@
 // `koksmat cp` against scp and rsync, whole processes with new connections, in turns within one run. Linux only.
 // BENCH_SCALE=0.1 makes every input a tenth of its size.
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { appendFileSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { freePort } from "../support/ports.ts";
 import { compare, printHeading, run, shell, wanted } from "./compare.ts";
-import { base, certificates, daemon, KOKSMAT, slowLink, startStudio, timed } from "./rig.ts";
+import { startBareRelay } from "./floor.ts";
+import { base, KOKSMAT, slowLink, startStudio, timed } from "./rig.ts";
 import { startSshd } from "./sshd.ts";
 
 const HOST = "127.0.0.1";
@@ -32,29 +31,20 @@ const afresh = (target: string, copy: () => unknown) => async () => {
   return timed(copy);
 };
 
-/** Three bare Node processes in koksmat's place. As there, only the client starts anew for each copy. */
 async function compareFloor(name: string, file: string, up: boolean, synced: boolean, scp: () => unknown) {
   if (!wanted(name)) return;
-  const program = "test/bench/bare-relay.mjs";
-  const ports = [`${await freePort()}`, `${await freePort()}`] as const;
   const jobs = [
     ["send", file],
     [synced ? "receive-and-sync" : "receive", ours, `${statSync(file).size}`],
   ];
   const [near, far] = (up ? jobs : jobs.toReversed()) as [string[], string[]];
-  const words = [program, "studio", certificates.certFile, certificates.keyFile, ...ports];
-  const relay = daemon(process.execPath, words, { stdio: ["ignore", "pipe", "inherit"] });
-  await once(relay.stdout, "data");
-  const agent = daemon(process.execPath, [program, "agent", ports[0], ...far]);
-  let waiting = once(relay.stdout, "data");
-  const copy = afresh(ours, () => run(process.execPath, [program, "client", ports[1], ...near]));
-  async function onceAgentWaits() {
-    await waiting;
-    waiting = once(relay.stdout, "data");
-    return copy();
+  const relay = await startBareRelay(far);
+  async function copy() {
+    const [program, ...args] = await relay.client(near);
+    return afresh(ours, () => run(program!, args))();
   }
-  await compare(name, "ms", 3, onceAgentWaits, afresh(theirs, scp));
-  for (const child of [agent, relay]) child.kill();
+  await compare(name, "ms", 3, copy, afresh(theirs, scp));
+  relay.stop();
 }
 
 const [many, tree] = [smallFiles("many", scaled(10_000)), smallFiles("tree", scaled(5000))];

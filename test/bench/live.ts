@@ -4,7 +4,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../support/ports.ts";
-import { compare, printHeading, repeat, shell } from "./compare.ts";
+import { compare, printHeading, repeat, shell, wanted } from "./compare.ts";
+import { startBareRelay } from "./floor.ts";
 import { base, daemon, KOKSMAT, slowLink, startStudio, timed, until } from "./rig.ts";
 import { startSshd } from "./sshd.ts";
 
@@ -42,7 +43,7 @@ const both = (sides: Side[], sample: (side: Side) => Promise<number | number[]>)
   sides.map((side) => () => sample(side)) as [() => Promise<number[]>, () => Promise<number[]>];
 
 /** The time from a key to its echo by the remote terminal. */
-async function echoes({ terminal }: Side, flood?: string[]) {
+async function echoes({ terminal }: Pick<Side, "terminal">, flood?: string[]) {
   const child = start(terminal, ["pipe", "pipe", "ignore"]);
   const press = (key: string) => timed(() => Promise.all([once(child.stdout, "data"), child.stdin.write(key)]));
   await press("x");
@@ -73,6 +74,19 @@ async function throughForward(side: Side, bytes: number, up: boolean) {
   return megabytesPerSecond;
 }
 
+async function compareFloor(
+  name: string,
+  unit: string,
+  command: string,
+  ssh: () => any,
+  bare: (client: string[]) => any,
+) {
+  if (!wanted(name)) return;
+  const relay = await startBareRelay(["run", command]);
+  await compare(name, unit, 3, async () => bare(await relay.client(["stdio"])), ssh);
+  relay.stop();
+}
+
 printHeading();
 for (const [place, delayMs, bytes] of [
   ["Loopback", 0, FILE_BYTES],
@@ -97,12 +111,14 @@ for (const [place, delayMs, bytes] of [
       true,
     );
   }
-  await compare(
-    `${place}: \`exec --raw\`, down`,
-    "MB/s",
-    3,
-    ...both(sides, ({ raw }) => speed(bytes, `[ "$("$@" ${part} | wc -c)" = ${bytes} ]`, raw)),
-  );
+  const down = (client: string[]) => speed(bytes, `[ "$("$@" | wc -c)" = ${bytes} ]`, client);
+  const rawDown = both(sides, ({ raw }) => down([...raw, ...part.split(" ")]));
+  await compare(`${place}: \`exec --raw\`, down`, "MB/s", 3, ...rawDown);
+  if (delayMs === 0) {
+    await compareFloor("Floor: a bare relay, down", "MB/s", part, rawDown[1], down);
+    const sshEchoes = () => echoes(sides[1]!);
+    await compareFloor("Floor: a bare relay's echo", "ms", "cat", sshEchoes, (terminal) => echoes({ terminal }));
+  }
   await compare(
     `${place}: \`exec --raw\`, up`,
     "MB/s",
