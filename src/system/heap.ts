@@ -1,13 +1,13 @@
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { MiB } from "../protocol/limits.ts";
+import { KiB, MiB } from "../protocol/limits.ts";
 
 const COLLECT_AFTER_BYTES = 6 * MiB;
 const SWEEP_AFTER_BYTES = 2 * MiB;
 /** Node's ordinary collections keep up with anything smaller. */
 const LARGE_BYTES = MiB / 2;
 const GROWTH_PERCENT = 30;
-const FLOOD = { roomBytes: 64 * MiB, ms: 2000 };
+const FLOOD = { pieceBytes: 8 * KiB, roomBytes: 64 * MiB, ms: 2000 };
 
 const growthFlag = (percent: number): string => `--heap-growing-percent=${Math.round(percent)}`;
 
@@ -72,7 +72,7 @@ export function streamed(bytes: number): void {
   streamedBytes = 0;
   tuneV8For("streaming");
   collect({ type: "minor" });
-  if (tuned.has("studio")) makeRoomForFlood();
+  if (tuned.has("studio") && bytes >= FLOOD.pieceBytes) makeRoomForFlood();
 }
 
 /** Output that waits for the disk outlives the young generation, and would have the whole heap marked for every 10 MB. */

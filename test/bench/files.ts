@@ -26,6 +26,7 @@ function smallFiles(name: string, count: number) {
 
 /** Each copy starts with no target, and with nothing left for the disk to do. */
 const afresh = (target: string, copy: () => unknown) => async () => {
+  await run("sync", []);
   rmSync(target, { recursive: true, force: true });
   await run("sync", []);
   return timed(copy);
@@ -43,7 +44,7 @@ async function compareFloor(name: string, file: string, up: boolean, synced: boo
     const [program, ...args] = await relay.client(near);
     return afresh(ours, () => run(program!, args))();
   }
-  await compare(name, "ms", 3, copy, afresh(theirs, scp));
+  await compare(name, "ms", 7, copy, afresh(theirs, scp));
   relay.stop();
 }
 
@@ -68,16 +69,17 @@ for (const [where, delayMs, mebibytes] of [
     ...(delayMs ? [] : [[`${scaled(10_000)} files of 1 KiB`, many]]),
   ];
   for (const [what, source] of sources as [string, string][]) {
+    const rounds = source === large && !delayMs ? 7 : 3;
     const up = [
       afresh(ours, () => cp(source, `a:${ours}`)),
       afresh(theirs, () => scp(source, `${HOST}:${theirs}`)),
     ] as const;
-    await compare(`${what} up, ${where} (scp)`, "ms", 3, ...up);
+    await compare(`${what} up, ${where} (scp)`, "ms", rounds, ...up);
     const down = [
       afresh(ours, () => cp(`a:${source}`, ours)),
       afresh(theirs, () => scp(`${HOST}:${source}`, theirs)),
     ] as const;
-    await compare(`${what} down, ${where} (scp)`, "ms", 3, ...down);
+    await compare(`${what} down, ${where} (scp)`, "ms", rounds, ...down);
   }
 
   for (const synced of delayMs ? [] : [false, true]) {
