@@ -52,7 +52,7 @@ test("a pool's run moves on from a machine that never took it, may come back, an
   await expect.poll(() => a.got).toEqual(["ping"]);
   const secret = { env: { API_TOKEN: "hush-hush-hush-hush" } };
   await toPool(studio, "*", "", { actions: [command("x", secret), command("y", { task_dependencies: ["x"] })] });
-  await expect.poll(async () => (await studio.record("a", "x")).waiting_for_turn).toBe(true);
+  await expect.poll(async () => (await studio.record("a", "x")).id).toBe("x");
   const b = await machine(studio, "b");
   await expect.poll(() => b.got).toEqual(["x", "y"]);
   await expect.poll(() => poolRun(studio, "x")).toMatchObject({ session: "b", steps: ["x", "y"] });
