@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { Script } from "node:vm";
 import { build } from "esbuild";
@@ -86,13 +86,16 @@ const forWindows = build({
   },
   chunkNames: "windows-[name]-[hash]",
 });
+/** V8 takes a cache that the same version of it has made in another build of Node, as on another system, and crashes. */
+const cacheName = (stat) =>
+  ["quick", process.version, process.platform, process.arch, `${stat(process.execPath).size}.cache`].join("-");
 const START = `#!/usr/bin/env node
 const [first, second] = process.argv.slice(2);
 if (${JSON.stringify(QUICK)}.includes(first)) {
   const [fs, vm, modules] = ["fs", "vm", "module"].map((name) => process.getBuiltinModule(name));
   const url = new URL("quick.js", import.meta.url);
-  // V8 passes over a cache that another version of it has made.
-  const cachedData = fs.readFileSync(new URL("quick.cache", url));
+  const cache = new URL((${cacheName})(fs.statSync), url);
+  const cachedData = fs.existsSync(cache) ? fs.readFileSync(cache) : undefined;
   const script = new vm.Script(fs.readFileSync(url, "utf8"), { filename: url.href, cachedData });
   script.runInThisContext()(modules.createRequire(url), url.href);
 } else await import(first === "auto" && second === "run" ? "./agent.js" : "./main.js");
@@ -121,7 +124,7 @@ const [bundles] = await Promise.all([Promise.all([node, ...alone, forWindows, br
 copyFileSync("src/console/index.html", "dist/console/index.html");
 writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesOf(bundles));
 writeFileSync(
-  "dist/quick.cache",
+  `dist/${cacheName(statSync)}`,
   new Script(readFileSync("dist/quick.js", "utf8"), { filename: "quick.js" }).createCachedData(),
 );
 writeFileSync("dist/koksmat.js", START);
