@@ -8,7 +8,7 @@ import type { Log } from "../../system/log.ts";
 import type { Leader } from "../../system/process/tree.ts";
 import type { JournalEntry, Ledger } from "./ledger.ts";
 import type { JournalRecord, Ticket } from "./records.ts";
-import { replay } from "./replay.ts";
+import { inodeOf, replay } from "./replay.ts";
 import { type Extent, Segments, segmentOf } from "./segments.ts";
 
 /** Room for a snapshot, given up when the disk is full: only a new segment lets the old ones, and their space, go. */
@@ -205,7 +205,7 @@ export class Journal {
   private rotate(): void {
     if (this.segments.activeIsDeleted) {
       this.options.onDeleted?.();
-      this.ledger.folder = undefined;
+      this.ledger.folder = inodeOf(this.options.folder);
     }
     const snapshot = this.ledger.snapshot(this.segmentBytes / 4);
     const requests = Buffer.allocUnsafe(snapshot.entries.reduce((sum, { requestBytes }) => sum + requestBytes, 0));

@@ -12,6 +12,11 @@ export interface Replayed {
   isCopy: boolean;
 }
 
+/** What tells a journal's folder from a copy of it. */
+export function inodeOf(folder: string): string {
+  return `${statSync(folder, { bigint: true }).ino}`;
+}
+
 export function replay(segments: Segments, folder: string): Replayed {
   const ledger = new Ledger();
   let damagedBytes = 0;
@@ -31,7 +36,7 @@ export function replay(segments: Segments, folder: string): Replayed {
     damagedBytes += unread;
   }
   ledger.cutAtHoles();
-  const inode = `${statSync(folder, { bigint: true }).ino}`;
+  const inode = inodeOf(folder);
   const isCopy = ledger.folder !== undefined && ledger.folder !== inode;
   ledger.folder = inode;
   for (const entry of ledger.entries.values()) {

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -156,4 +156,14 @@ test("the duplicate window is bounded, but no flood makes it forget a signature 
     memory.ended({ name: `n${index}`, fingerprint: `f${index}` }, "done");
   const restored = new RecentActions(memory.snapshot());
   expect(["signed", "f0", `f${DUPLICATE_WINDOW}`].map((it) => restored.has(it))).toEqual([true, false, true]);
+});
+
+test("a folder that was deleted and made anew is still told from a copy of it", async () => {
+  const [folder, copy] = [tempDir(), tempDir()];
+  const journal = await new Journal({ folder, log, spoolLimit: 1e9, onDeleted: () => mkdirSync(folder) }).open();
+  rmSync(folder, { recursive: true });
+  journal.accept(ticket("a"), Buffer.from("{}"));
+  await journal.close();
+  cpSync(folder, copy, { recursive: true });
+  expect([read(folder).isCopy, read(copy).isCopy]).toEqual([false, true]);
 });
