@@ -15,3 +15,8 @@ export function wordedFor(names: FieldNames, reply: Pick<ReplyHeader, "error_mes
   if (!mention) return message;
   return message.slice(0, mention.index) + names[field] + message.slice(mention.index + mention[0].length);
 }
+
+/** The first `most` names, and how many more there are. */
+export function someOf(names: readonly string[], most: number): string {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+}

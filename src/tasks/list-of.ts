@@ -1,7 +1,8 @@
+import { someOf } from "../protocol/wording.ts";
+
 const NAMED_FILES = 10;
 
 /** For a message. */
 export function listOf(paths: readonly string[]): string {
-  const more = paths.length > NAMED_FILES ? ` and ${paths.length - NAMED_FILES} more` : "";
-  return paths.slice(0, NAMED_FILES).join(", ") + more;
+  return someOf(paths, NAMED_FILES);
 }

@@ -45,8 +45,3 @@ export function count(amount: number, noun: string): string {
 export function stepName(id: string): string {
   return id.replace(/\.[\da-f]{16}$/, "");
 }
-
-/** The first `most` names, and how many more there are. */
-export function someOf(names: readonly string[], most: number): string {
-  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
-}

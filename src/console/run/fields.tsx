@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS } from "../../protocol/limits.ts";
+import { someOf } from "../../protocol/wording.ts";
 import { findMachine, machines } from "../api/machines.ts";
-import { someOf } from "../lib/format.ts";
 import { type Store, useStore } from "../lib/store.ts";
 import { Field } from "../ui/controls.tsx";
 import { Notice } from "../ui/layout.tsx";
