@@ -3,7 +3,7 @@ import { jsonLength } from "../../protocol/in-parts.ts";
 import { POLL_HOLD_MS } from "../../protocol/limits.ts";
 import { isJsonObject, type JsonObject } from "../../protocol/request.ts";
 import { HEX_HEADER } from "../../protocol/routes.ts";
-import { streamed } from "../../system/heap.ts";
+import { Body } from "../../system/network/body.ts";
 import { MAX_JSON_DEPTH, STALLED_READER_MS } from "../limits.ts";
 import { HttpError } from "./error.ts";
 
@@ -74,19 +74,9 @@ export class Exchange {
       if (Number(this.sentAhead?.length ?? request.headers["content-length"]) > maxBytes) return tooLarge();
       if (this.sentAhead) return resolve(this.sentAhead);
       if (request.destroyed) return brokenOff();
-      let body = Buffer.allocUnsafe(Number(request.headers["content-length"] ?? 0));
-      let length = 0;
-      request.on("data", (chunk: Buffer) => {
-        streamed(chunk.length);
-        const needed = length + chunk.length;
-        if (needed > maxBytes) tooLarge();
-        else {
-          if (needed > body.length) body = Buffer.concat([body], needed * 2);
-          chunk.copy(body, length);
-        }
-        length = needed;
-      });
-      request.on("end", () => resolve(body.subarray(0, length)));
+      const body = new Body(request.headers["content-length"], maxBytes);
+      request.on("data", (chunk: Buffer) => body.add(chunk) || tooLarge());
+      request.on("end", () => resolve(body.bytes));
       request.on("error", brokenOff);
     });
   }

@@ -15,7 +15,7 @@ import {
 import { inParts } from "../../protocol/in-parts.ts";
 import { KiB, MiB } from "../../protocol/limits.ts";
 import { liveRoutes } from "../../protocol/routes.ts";
-import { streamed } from "../heap.ts";
+import { Body } from "./body.ts";
 import { explainNetworkError } from "./errors.ts";
 import { openWebSocket } from "./web-socket.ts";
 
@@ -140,22 +140,15 @@ export class StudioHttp implements Http {
   }
 
   private async buffered(response: StudioResponse<Readable>): Promise<StudioResponse<Buffer>> {
-    // Sized by the header, so that a large answer is held once and not twice.
-    let body = Buffer.allocUnsafe(Math.min(Number(response.headers["content-length"]) || 0, MAX_RESPONSE_BYTES));
-    let length = 0;
+    const body = new Body(response.headers["content-length"], MAX_RESPONSE_BYTES);
     try {
-      for await (const chunk of response.body as AsyncIterable<Buffer>) {
-        const needed = length + chunk.length;
-        if (needed > MAX_RESPONSE_BYTES) throw new Error(`its answer is over ${MAX_RESPONSE_BYTES} bytes`);
-        if (needed > body.length) body = Buffer.concat([body], needed * 2);
-        length += chunk.copy(body, length);
-        streamed(chunk.length);
-      }
+      for await (const chunk of response.body as AsyncIterable<Buffer>)
+        if (!body.add(chunk)) throw new Error(`its answer is over ${MAX_RESPONSE_BYTES} bytes`);
     } catch (error) {
       throw this.unreachable(error);
     }
     this.freed = nextTurn();
-    return { ...response, body: body.subarray(0, length) };
+    return { ...response, body: body.bytes };
   }
 
   private unreachable(error: unknown): StudioError {
