@@ -220,6 +220,12 @@ export function isUrgent(action: string): boolean {
   return factsOf(action)?.urgent === true;
 }
 
+/** It serves a client over a line, and has no use without that client. */
+export function isLive(action: string): boolean {
+  const { group, slotless = false } = factsOf(action) ?? {};
+  return group === "live" || slotless;
+}
+
 /** Nothing is known of an unknown action's output, so it is taken for private. */
 export function mayReadOutput(role: Role, action: string): boolean {
   return role === "operator" || (role === "viewer" && factsOf(action)?.openToViewers === true);

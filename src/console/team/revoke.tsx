@@ -38,7 +38,7 @@ const LOSSES: Record<Credential["kind"], (credential: Credential, all: Credentia
 function personLoss(name: string, held: Credential[]): string {
   return [
     `Every token, browser, terminal and unused link of ${name} stops working, and so do the links and join tokens that they made.`,
-    "Their rollouts and pool runs go to no further machine.",
+    "Their terminals, pipes, ports and copies end, and nothing more of theirs starts. Their running commands go on.",
     held.some(({ own, kind }) => own && kind === "token") &&
       "The koksmat command on the studio's machine stops working until the studio is restarted.",
     held.some(({ current }) => current) && "You are signed out too.",

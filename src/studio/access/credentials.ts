@@ -5,7 +5,7 @@ import { apiRoutes } from "../../protocol/routes.ts";
 import type { Labels } from "../../protocol/selector.ts";
 import { LINK_MARK } from "../../protocol/team.ts";
 import { noteEnrolled, noteReturn, noteRevoked } from "../machines/standing.ts";
-import { withdrawOrdersOf } from "../queue/abandoned.ts";
+import { withdrawWorkOf } from "../queue/abandoned.ts";
 import type { StoredCredential } from "../store/records.ts";
 import type { SettingName, Store } from "../store/store.ts";
 
@@ -116,7 +116,7 @@ export class Credentials {
   }
 
   /** Every token, browser, terminal and unused link that bears this name, and the links and join tokens that they made. */
-  async revokePerson(name: string): Promise<StoredCredential[]> {
+  async revokePerson(name: string, by = "studio"): Promise<StoredCredential[]> {
     const revoked: StoredCredential[] = [];
     // The person may turn a link into a sign-in meanwhile.
     for (;;) {
@@ -125,7 +125,7 @@ export class Credentials {
       for (const { id } of held) await this.revoke(id);
       revoked.push(...held);
     }
-    if (revoked.length > 0) await withdrawOrdersOf(this.store, name);
+    if (revoked.length > 0) await withdrawWorkOf(this.store, name, by);
     return revoked;
   }
 

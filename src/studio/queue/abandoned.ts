@@ -1,8 +1,10 @@
+import { isLive, isUrgent } from "../../protocol/catalogue.ts";
 import type { Withdrawal } from "../../protocol/extended.ts";
 import { DEFAULT_TIMEOUT_SECONDS } from "../../protocol/limits.ts";
-import { isOrder, POOL, ROLLOUTS, type StoredAction } from "../store/records.ts";
+import { isOrder, POOL, type StoredAction } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { endedWith, withdrawnWith } from "./append.ts";
+import { askAgentToCancel } from "./cancel.ts";
 import { interrupted, REVOKED, SENDER_REVOKED } from "./endings.ts";
 import { CLASSIC_JOURNAL, isOnline } from "./presence.ts";
 
@@ -51,12 +53,17 @@ export async function endRevoked(store: Store, session: string): Promise<void> {
   await Promise.all((await unfinished(store, session)).map(revoke));
 }
 
-/** The studio gives no further machine to this sender's rollouts and pool runs. */
-export async function withdrawOrdersOf(store: Store, sender: string): Promise<void> {
-  const orders = [...(await unfinished(store, POOL)), ...(await unfinished(store, ROLLOUTS))];
-  const withdraw = (order: StoredAction): Promise<unknown> =>
-    store.updateAction(order, (now) => withdrawnWith(now, SENDER_REVOKED));
-  await Promise.all(orders.filter((it) => it.sender === sender).map(withdraw));
+/** Nothing more of this sender's starts, and their terminals, pipes, ports and copies end. A command may be half done, and runs on. */
+export async function withdrawWorkOf(store: Store, sender: string, by: string): Promise<void> {
+  const withdraw = async (action: StoredAction): Promise<void> => {
+    const after = await store.updateAction(action, (now) =>
+      isOrder(now) || isLive(now.name) || now.journal === undefined ? withdrawnWith(now, SENDER_REVOKED) : undefined,
+    );
+    if (after && !after.final && !isOrder(after) && isLive(after.name)) await askAgentToCancel(store, after, by);
+  };
+  const theirs = (await unfinished(store)).filter((it) => it.sender === sender && !isUrgent(it.name));
+  // A rollout or a pool ends what it still holds.
+  await Promise.all(theirs.filter((it) => isOrder(it) || !it.held).map(withdraw));
 }
 
 /** What waited when a backup was made may since have run, or been cancelled, so none of it goes out again. */

@@ -4,6 +4,7 @@ import { HttpError } from "../http/error.ts";
 import { type ActionKey, isOrder, POOL, ROLLOUTS, type StoredAction } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { type Appended, append, endedWith, type IncomingReply, withdrawnWith } from "./append.ts";
+import { askAgentToCancel } from "./cancel.ts";
 import { cancelledBy, EXPIRED, FORSAKEN, lostDependency } from "./endings.ts";
 import { newAction, type Submission } from "./new-action.ts";
 
@@ -85,7 +86,7 @@ export class Queue {
 
   async cancel(key: ActionKey, sender: string): Promise<StoredAction | undefined> {
     const action = await this.withdraw(key, sender);
-    if (action && !action.final) await this.askAgentToCancel(action, sender);
+    if (action && !action.final) await askAgentToCancel(this.store, action, sender);
     return action;
   }
 
@@ -142,7 +143,7 @@ export class Queue {
         ? undefined
         : { action: { ...it, lostDependency: lost.id, withdrawn: lostDependency(lost.id) } },
     );
-    await this.askAgentToCancel(action, action.sender, `cancel-${action.position}`);
+    await askAgentToCancel(this.store, action, action.sender, `cancel-${action.position}`);
     return false;
   }
 
@@ -151,14 +152,6 @@ export class Queue {
     if (name !== "cancel" || target === undefined || dependencies.length > 0) return false;
     const action = await this.withdraw({ session, id: target }, sender);
     return action !== undefined && action.journal === undefined;
-  }
-
-  private async askAgentToCancel({ session, id: target }: StoredAction, sender: string, id?: string): Promise<void> {
-    const request = { action: "cancel", target, ...(id && { id }) };
-    const bytes = Buffer.from(JSON.stringify(request));
-    // However long the agent stays away, it must hear of this when it returns.
-    const action = newAction({ session, sender, request, bytes }, Number.MAX_SAFE_INTEGER - Date.now());
-    await this.store.createAction(action, bytes);
   }
 
   /** Leaves an action alone once it has been handed out. */

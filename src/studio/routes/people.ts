@@ -20,7 +20,7 @@ async function invitePerson(call: SignedCall): Promise<void> {
 }
 
 async function revokePerson(call: SignedCall): Promise<void> {
-  const revoked = await managed(call).revokePerson(call.id);
+  const revoked = await managed(call).revokePerson(call.id, call.caller.identity.name);
   if (revoked.length === 0) throw new HttpError(404, `Nobody called "${call.id}" has access: check the name.`);
   call.studio.log.info({ person: call.id, by: call.caller.identity.name }, "revoked");
   call.exchange.json({ credentials: revoked.map(shown) });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../../src/client/index.ts";
+import { apiRoutes } from "../../../src/protocol/routes.ts";
 import { classicAgent } from "../../support/agent.ts";
 import { flakyLink } from "../../support/flaky-link.ts";
 import { copyPackage, emptyProject } from "../../support/installed.ts";
@@ -126,6 +127,29 @@ test("a revoked person types and sees no more, and another operator can end thei
   expect((await studio.replies("a", terminal.id)).at(-1).code).toBe("cancelled");
   expect(existsSync(join(agent.root, "typed"))).toBe(false);
 });
+
+test.each(["through the studio", "in its store"])(
+  "revoking a person %s ends their terminals and what waits, and leaves a running command",
+  async (how) => {
+    const { studio, client, open } = await setUp();
+    const token = (await studio.cli("token", "--role", "operator", "--name", "ann")).stdout.trim();
+    const terminals = [{ name: "work" }, {}].map((it) => open(sh("echo $$; exec sleep 600", it), token));
+    const other = open(sh("echo $$; exec sleep 600"));
+    for (const it of [...terminals, other]) await it.shows("\n");
+    await studio.enroll("away");
+    const body = { action: "execute", ...sh("echo up; sleep 600") };
+    const submit = async (session: string) =>
+      (await studio.api("POST", apiRoutes.submit(session), { body, token })).json.id;
+    const [running, waiting] = [await submit("a"), await submit("away")];
+    await expect.poll(() => studio.record("a", running)).toMatchObject({ state: "running" });
+
+    await (how === "in its store" ? studio.cli("revoke", "ann") : client.revokePerson("ann"));
+    const alive = () => [...terminals, other].map((it) => isAlive(Number(it.text())));
+    await expect.poll(alive, { timeout: 8000 }).toEqual([false, false, true]);
+    expect((await studio.replies("away", waiting)).at(-1)).toMatchObject({ code: "skipped" });
+    expect(await studio.record("a", running)).toMatchObject({ state: "running" });
+  },
+);
 
 test("a terminal ends with the revocation of its machine", async () => {
   const { studio, open } = await setUp();

@@ -73,6 +73,7 @@ export class LmdbStore implements Store {
     const existing = await this.tables.commits.add(() => {
       const found = readAction(this.tables, action);
       if (found === undefined) insertAction(this.tables, action, request);
+      this.markIfTool();
       return found;
     });
     if (existing) return existing;
@@ -89,7 +90,7 @@ export class LmdbStore implements Store {
       const before = readAction(this.tables, key);
       const changed = before && change(before);
       if (changed) writeChange(this.tables, before, changed);
-      if (changed && this.user === "tool") this.tables.settings.putSync("tool-write", randomUUID());
+      if (changed) this.markIfTool();
       return { before, changed };
     });
     if (!changed) return before;
@@ -245,10 +246,16 @@ export class LmdbStore implements Store {
     await this.tables.root.close();
   }
 
-  /** Another process, such as `koksmat studio revoke`, cannot wake this one's watchers. */
+  /** Another process, such as `koksmat studio revoke`, cannot wake the studio's watchers. */
+  private markIfTool(): void {
+    if (this.user === "tool") this.tables.settings.putSync("tool-write", randomUUID());
+  }
+
   private noticeTools(): void {
     const write = this.tables.settings.get("tool-write");
-    if (write !== this.lastToolWrite) this.actionWatchers.wakeAll(undefined);
+    if (write === this.lastToolWrite) return;
     this.lastToolWrite = write;
+    this.actionWatchers.wakeAll(undefined);
+    this.sessionWatchers.wakeAll();
   }
 }
