@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { ActionError, messageOf, systemCodeOf } from "../../protocol/errors.ts";
 import { isFolder } from "../files/paths.ts";
@@ -84,11 +85,18 @@ export class Commands {
     if (!isFolder(cwd))
       throw new ActionError("spawn_failed", `The working folder ${cwd} does not exist: check cwd.`, "cwd");
     if (program) return program;
+    const path = resolve(cwd, command);
+    if (basename(command) !== command && process.platform !== "win32" && existsSync(path)) {
+      const why = isFolder(path)
+        ? "it is a folder"
+        : "it is not executable, so run chmod +x on it or name its interpreter";
+      throw new ActionError("spawn_failed", `${path} could not be started: ${why}.`);
+    }
     const fix = /\s/.test(command)
       ? "commands run with no shell, so give the program alone and its arguments apart"
       : basename(command) === command
         ? "install it, or add its folder to the agent's PATH"
-        : `check that it exists from ${cwd} and is executable`;
+        : `check that it exists from ${cwd}`;
     const inShell = process.platform === "win32" ? windowsShellFor(command) : undefined;
     throw new ActionError("spawn_failed", `The program "${command}" was not found: ${inShell ?? fix}.`);
   }

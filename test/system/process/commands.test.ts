@@ -98,6 +98,10 @@ describe("running", () => {
     expect(await failure({ cwd: "nowhere" })).toMatch(/^spawn_failed The working folder .*nowhere does not exist/);
     expect(await failure({ cwd: "crlf" })).toMatch(/^spawn_failed The working folder/);
     expect(await failure({ command: "./crlf" })).toMatch(/CRLF/);
+    writeFileSync(join(root, "plain"), "#!/bin/sh\n");
+    expect(await failure({ command: "./plain" })).toMatch(/plain could not be started: it is not executable/);
+    expect(await failure({ command: root })).toMatch(/it is a folder/);
+    expect(await failure({ command: "./absent" })).toMatch(/was not found: check that it exists/);
     expect(await failure({ args: ["x".repeat(3_000_000)] })).toMatch(/too long/);
   });
 });
