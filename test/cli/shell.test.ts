@@ -106,6 +106,21 @@ describe.skipIf(missing("tmux", "vim", "top", "python3", "pwsh"))("in tmux", () 
     await window.shows("pwsh=42");
   }, 90_000);
 
+  test("after a stop and fg, keys go to the machine again one by one", async () => {
+    const { window } = await setUp();
+    await window.enter("stty -g > before; k shell a");
+    await window.shows("there>");
+    const shell = await window.format("#{pane_pid}");
+    process.kill(Number((await newUser().run("pgrep", ["-P", shell])).stdout), "SIGSTOP");
+    await window.shows(/Stopped[\s\S]*here>/);
+    await window.enter("fg; stty -g | cmp - before && echo same-$?");
+    const tty = await window.format("#{pane_tty}");
+    await expect.poll(async () => (await newUser().run("stty", ["-F", tty])).stdout).toContain("-opost");
+    await window.enter("echo once$((1+1)); exit");
+    await window.shows("same-0");
+    expect((await window.screen()).match(/echo once/g)).toHaveLength(1);
+  });
+
   test("leaving works with the studio gone, and claims no end that it has not seen", async () => {
     const { studio, window } = await setUp();
     await window.enter("k shell a; echo status=$?");

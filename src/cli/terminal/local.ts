@@ -6,6 +6,12 @@ const SCREEN_SWITCHES = /\[\?(?:\d+;)*(?:1049|1047|47)(?:;\d+)*([hl])/g;
 /** Enough to find a switch that lies across two writes. */
 const CARRIED_BYTES = 32;
 
+function enterRawMode(): void {
+  process.stdin.setRawMode(true);
+  // Node's raw mode still turns LF into CR LF, and full-screen programs use a bare LF to move down.
+  if (process.platform !== "win32") spawnSync("stty", ["-opost"], { stdio: ["inherit", "ignore", "ignore"] });
+}
+
 /** The user's own terminal, while a remote one has it. Either of stdin and stdout may be none. */
 export class LocalTerminal {
   private readonly window = process.stdout.isTTY ? process.stdout : process.stderr;
@@ -28,9 +34,9 @@ export class LocalTerminal {
     // This also covers an uncaught error.
     process.on("exit", this.restore);
     if (!this.takesKeys || !process.stdin.isTTY) return;
-    process.stdin.setRawMode(true);
-    // Node's raw mode still turns LF into CR LF, and full-screen programs use a bare LF to move down.
-    if (process.platform !== "win32") spawnSync("stty", ["-opost"], { stdio: ["inherit", "ignore", "ignore"] });
+    enterRawMode();
+    // The user's shell has set its own modes while this process was stopped, and Node believes that ours still hold.
+    process.on("SIGCONT", () => this.isTaken && process.stdin.setRawMode(false) && enterRawMode());
   }
 
   /** Awaiting it is the back-pressure. */
