@@ -11,6 +11,8 @@ const DISGUISING = /(?![\t\n])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/u;
 /** An unindented line that gives a variable a number or a plain string, in any of the built-in languages. */
 const SETS_CONSTANT =
   /^(?:(?:const|let|var|def) |\$)?(\w+) ?= ?(?:-?\d[\d_.]*|"[^"$\n]*"|'[^'\n]*');? *(?:(?:#|\/\/).*)?$/gm;
+/** Triple quotes, a template, a here-string or a here-document, whose lines are text. */
+const LONG_TEXT = /("""|'''|`).*?(?:\1|$)|@["']\n.*?(?:\n["']@|$)|<<-? ?["']?([A-Za-z_]\w*).*?(?:\n\t*\2\b|$)/gs;
 
 /** Whether a block with no language uses a function of `script`, and so is code, and no sample of its output. */
 function callsInto(script: string, block: string): boolean {
@@ -20,7 +22,8 @@ function callsInto(script: string, block: string): boolean {
 
 /** A model that is not told a symbol's value may make one up, and the answer would be for that one. */
 function overwrittenSymbol(code: string, symbols: JsonObject): string | undefined {
-  return [...code.matchAll(SETS_CONSTANT)].map(([, name = ""]) => name).find((name) => Object.hasOwn(symbols, name));
+  const settings = code.replace(LONG_TEXT, "…").matchAll(SETS_CONSTANT);
+  return [...settings].map(([, name = ""]) => name).find((name) => Object.hasOwn(symbols, name));
 }
 
 /** The script in an answer, or why there is none. */

@@ -5,6 +5,7 @@ import { folderShape } from "../../../src/tasks/runcode/folder-shape.ts";
 import { EXAMPLES } from "../../../src/tasks/runcode/runtimes/examples.ts";
 import { node } from "../../../src/tasks/runcode/runtimes/node.ts";
 import { python } from "../../../src/tasks/runcode/runtimes/python.ts";
+import { scriptIn } from "../../../src/tasks/runcode/script.ts";
 import { writeTree } from "../../support/action-context.ts";
 import { block, codeTask, noBubblewrap, runOnce } from "../../support/run-code.ts";
 import { missing, tempDir } from "../../support/sandbox.ts";
@@ -58,6 +59,17 @@ describe.skipIf(noBubblewrap())("the prompt", () => {
     expect((await task.start({ symbols: { size: 3 } })).result.value).toBe(3);
     expect(task.model.prompts[1]).toContain("The script set size");
     expect(task.output("log").match(/Running/g)).toHaveLength(1);
+  });
+
+  test.each([
+    ["text = `\nsize = 10\n`", "code"],
+    ['text = """\nsize = 10\n"""', "code"],
+    ["cat <<'EOF'\nsize=10\nEOF", "code"],
+    ["$text = @'\nsize = 10\n'@", "code"],
+    ["text = `\n`\nsize = 10", "problem"],
+    ["cat <<EOF\nx\nEOF\nsize=10", "problem"],
+  ])("tells text from an assignment in %j", (code, field) => {
+    expect(scriptIn({ text: block(code) } as any, node, { size: 3 })).toHaveProperty(field);
   });
 });
 
