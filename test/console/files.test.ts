@@ -74,7 +74,7 @@ describe.skipIf(missing("chromium"))("files in the console", () => {
   it("takes a file named ~ for that file", async () => {
     const { page, folder, choose } = await start();
     await page.getByRole("link", { name: "a:" }).click();
-    await page.getByRole("link", { name: "my files" }).waitFor();
+    await button(page, "Download my files").waitFor();
     await choose("~", Buffer.from("tilde"));
     expect(`${(await downloaded(button(page, "Download ~"))).bytes}`).toBe("tilde");
     expect(readFileSync(join(folder, "../~"), "utf8")).toBe("tilde");
