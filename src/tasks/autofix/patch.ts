@@ -22,7 +22,7 @@ export function buildPatch(edits: readonly Edit[], editContext: EditContext, rul
   for (const edit of edits.filter(isTextEdit).toSorted((a, b) => Number("code" in a) - Number("code" in b)))
     draft.apply(edit);
   const changes = draft.changes();
-  if (changes.length === 0 && !edits.some(isCommand)) throw draft.whyEmpty(edits);
+  if (changes.length === 0 && !edits.some(isCommand)) throw draft.whyEmpty();
   refuseForbidden(changes, editContext, rules, "model");
   draft.refuseDamage();
   return changes;
@@ -34,15 +34,15 @@ class Draft implements Placing {
   readonly #leaving = new Map<SourceFile, string | undefined>();
   readonly #quoted = new Set<string>();
   readonly #names: string[];
-  readonly #missed: Set<string>;
+  readonly #logWords: Set<string>;
   #unplaced = false;
 
   constructor(
-    edits: readonly Edit[],
+    private readonly edits: readonly Edit[],
     private readonly editContext: EditContext,
     private readonly rules: PatchRules,
   ) {
-    this.#missed = wordsIn([rules.log]);
+    this.#logWords = wordsIn([rules.log]);
     this.#names = edits.flatMap((edit) =>
       isTextEdit(edit)
         ? (nameOf(edit, editContext) ?? [])
@@ -106,11 +106,22 @@ class Draft implements Placing {
       const isReadOnly = rules.readOnly?.roleOf(file.path) !== undefined;
       // Models like to repeat the test, to show that it now passes.
       if (isReadOnly && (!named || repeatsExcerpt(file, edit.code, editContext))) return;
-      const rewritten = applyFence(file, lines, file.respelt(edit.code), editContext, { named, missed: this.#missed });
+      const rewritten = applyFence(file, lines, file.respelt(edit.code), editContext, {
+        named,
+        wanted: this.#wantedBeside(edit),
+      });
       if (rewritten) this.#texts.set(file, rewritten);
       else if (named) throw isReadOnly ? readOnlyError(file.path, rules) : unplaceable(file.path);
       else this.#unplaced = true;
     }
+  }
+
+  #wantedBeside(edit: TextEdit): Set<string> {
+    const others = this.edits.filter(isTextEdit).filter((it) => it !== edit);
+    return new Set([
+      ...this.#logWords,
+      ...wordsIn(others.flatMap((it) => ("code" in it ? it.code : it.replacement.replace))),
+    ]);
   }
 
   changes(): Change[] {
@@ -134,11 +145,18 @@ class Draft implements Placing {
     for (const [file, lines] of this.#texts) if (lines.join("\n") !== file.lines.join("\n")) refuseDamage(file, lines);
   }
 
-  whyEmpty(edits: readonly Edit[]): PatchError {
-    if (this.#texts.size > 0) return new PatchError("That is the code as it already is, and it fails.");
+  whyEmpty(): PatchError {
+    const languages = this.edits.flatMap((it) => ("code" in it ? it.language : []));
+    if (this.#texts.size > 0) {
+      const hint = languages.length > 0 ? " What a code block leaves out stays: to remove code, send a diff." : "";
+      return new PatchError(`That leaves the code as it already is, and it fails.${hint}`);
+    }
     if (this.#unplaced) return unplaceable("the file");
-    const showsCommand = edits.some((it) => "code" in it && /^((ba)?sh|shell|console)$/.test(it.language));
-    const hint = showsCommand ? " A command runs only from a line RUN <command>." : "";
+    const hint = languages.some((it) => /^((ba)?sh|shell|console)$/.test(it))
+      ? " A command runs only from a line RUN <command>."
+      : languages.length > 0
+        ? " To add lines to a file, send a diff with its path."
+        : "";
     return new PatchError(`The reply holds no change to a source file.${hint}`);
   }
 }

@@ -261,3 +261,54 @@ describe("counting tests", () => {
     expect(shortfall(["mvn", "-q", "test"], { tests: 2 }, {})).toBeUndefined();
   });
 });
+
+describe("a new definition", () => {
+  const SUB = "def sub(a, b):\n    return a - b\n";
+  const def = (name: string) => `def ${name}(a, b):\n    return a + b\n`;
+
+  test.each(["check_sum", "Checksum", "print_total", "testimony", "assert_valid", "sum"])(
+    "called %s takes the place of none",
+    async (name) => {
+      const files = await patched({ "calc.py": SUB }, fence("calc.py", def(name)), { log: `no ${name}` });
+      expect(files).toEqual({ "calc.py": `${SUB}\n\n${def(name)}` });
+    },
+  );
+
+  test("comes with its export or its registration, but with no example", async () => {
+    const js = "function neg(a) {\n  return -a;\n}\n\nexports.neg = neg;\n";
+    const add = "function add(a, b) {\n  return a + b;\n}\n";
+    expect(await patched({ "a.js": js }, fence("a.js", `${add}\nexports.add = add;`))).toEqual({
+      "a.js": `${js.replace("}\n", `}\n\n${add}`)}exports.add = add;\n`,
+    });
+    const py = `OPS = {}\n${SUB}${def("one")}OPS["sub"] = sub\n`;
+    const reply = fence("a.py", `${SUB.replace("a - b", "b - a")}${def("mul")}OPS["mul"] = mul\nprint(mul(1, 2))`);
+    const after = (await patched({ "a.py": py }, reply))["a.py"];
+    expect(after).toMatch(/def mul.*b - a.*def one.*OPS\["sub"\] = sub\nOPS\["mul"\] = mul\n$/s);
+  });
+
+  test("stays although only another file, or nothing, uses it; a test does not", async () => {
+    const files = { "calc.py": SUB + def("neg"), "api.py": "def area(w, h):\n    return 0\n" };
+    const calc = `${SUB.replace("a - b", "b - a")}${def("mul")}${def("test_mul")}`;
+    const api = fence("api.py", "from calc import mul\n\ndef area(w, h):\n    return mul(w, h)");
+    for (const reply of [fence("calc.py", calc), `\`\`\`python\n${calc}\`\`\`\n${api}`])
+      expect((await patched(files, reply))["calc.py"].match(/def \w+/g)).toEqual(["def mul", "def sub", "def neg"]);
+  });
+
+  test("may be a constant that the log misses, or the call of main", async () => {
+    const conf = 'HOST = "db"\nPORT = 1\n';
+    expect(await patched({ "conf.py": conf }, fence("conf.py", "TIMEOUT = 30"), { log: "no TIMEOUT" })).toEqual({
+      "conf.py": `${conf}TIMEOUT = 30\n`,
+    });
+    const main = "def main():\n    pass\n";
+    const whole = `${main}\n\nif __name__ == "__main__":\n    main()\n`;
+    expect(await patched({ "tool.py": main }, fence("tool.py", whole))).toEqual({ "tool.py": whole });
+  });
+
+  test("the model is told how to remove code, and how to add a line", async () => {
+    const files = { "a.py": `@cached\n${SUB}${def("neg")}`, "requirements.txt": "flask\n" };
+    await expect(patched(files, fence("a.py", SUB))).rejects.toThrow("to remove code, send a diff");
+    await expect(patched(files, "Add this line to requirements.txt:\n```\npyyaml\n```")).rejects.toThrow(
+      "To add lines",
+    );
+  });
+});

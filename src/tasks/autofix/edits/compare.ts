@@ -54,3 +54,7 @@ export function likeness(part: readonly string[], whole: readonly string[]): num
   const telling = part.map((line) => line.trim()).filter((line) => /\w/.test(line));
   return telling.filter((line) => known.has(line)).length / Math.max(1, telling.length);
 }
+
+export function loosely(line = ""): string {
+  return line.replace(/[\s;]/g, "").replaceAll("'", '"');
+}

@@ -4,8 +4,9 @@ import { refuseElision } from "../guards/content.ts";
 import { compareLines, PatchError, type SourceFile } from "../source-file.ts";
 import { likeness } from "./compare.ts";
 import { indentedLike } from "./indentation.ts";
+import type { Intent } from "./intent.ts";
 import { GAP } from "./parse.ts";
-import { applyRewrite, type Intent } from "./rewrite.ts";
+import { applyRewrite } from "./rewrite.ts";
 import { type EditContext, nameLine } from "./target.ts";
 
 /** More unseen lines than this cannot have been replaced on purpose. */

@@ -9,7 +9,8 @@ import {
   type Statement,
 } from "../code/outline.ts";
 import { PatchError } from "../source-file.ts";
-import { areNamesakes, type Code, leftOut, likeness, wordsIn } from "./compare.ts";
+import { areNamesakes, type Code, leftOut, likeness, loosely, wordsIn } from "./compare.ts";
+import { handsOn, type Intent, isProgramGuard, meantDefinitions } from "./intent.ts";
 import { reindent } from "./replace.ts";
 
 interface Splice extends Range {
@@ -23,14 +24,9 @@ const CLEAR_LEAD = 0.2;
  * Puts each definition of the fence in the place of its namesake, with the helpers and imports that it brings.
  * Examples of use, which models like to add, stay out. Nothing if the two have no definition in common.
  */
-export function mergeDefinitions(
-  path: string,
-  file: Code,
-  fence: Code,
-  missed: ReadonlySet<string>,
-): string[] | undefined {
-  const merger = new Merger(path, file, fence, missed);
-  return spliced(file, merger, merger.merge(file.statements, fence.statements));
+export function mergeDefinitions(path: string, file: Code, fence: Code, intent: Intent): string[] | undefined {
+  const merger = new Merger(path, file, fence);
+  return spliced(file, merger, merger.merge(file.statements, fence.statements, intent));
 }
 
 /** Adds definitions that the file lacks after its last one, or after the last member of the class that they belong in. */
@@ -40,10 +36,14 @@ export function addDefinitions(
   fence: Code,
   fresh: readonly Statement[],
 ): string[] | undefined {
-  const merger = new Merger(path, file, fence, new Set());
+  const merger = new Merger(path, file, fence);
   const isMethod = ({ kind, head }: Statement): boolean =>
     kind === "function" && (/\.(java|cs)$/.test(path) || /\bdef \w+\((self|cls)\b/.test(fence.lines[head] ?? ""));
-  if (!fresh.some(isMethod)) return spliced(file, merger, [merger.appending(fresh, file.statements)]);
+  if (!fresh.some(isMethod))
+    return spliced(file, merger, [
+      merger.appending(fresh, file.statements),
+      ...merger.handingOn(fresh, fence.statements),
+    ]);
   const [owner, another] = file.statements.filter((it) => it.kind === "class");
   if (!owner?.children.length || another) return undefined;
   return spliced(file, merger, [merger.appending(fresh, owner.children)]);
@@ -64,35 +64,59 @@ class Merger {
     private readonly path: string,
     private readonly file: Code,
     private readonly fence: Code,
-    /** The words in the log: a new definition that it names is no example. */
-    private readonly missed: ReadonlySet<string>,
   ) {}
 
-  merge(old: readonly Statement[], fresh: readonly Statement[]): Splice[] {
+  merge(old: readonly Statement[], fresh: readonly Statement[], intent: Intent): Splice[] {
     const byTarget = new Map<Statement, Splice[]>();
     const unmatched: Statement[] = [];
     for (const statement of fresh) {
       const target = this.#counterpart(old, statement);
       if (!target) unmatched.push(statement);
       else if (target.kind === "class" && this.#isPartial(target, statement)) {
-        byTarget.set(target, this.merge(target.children, statement.children));
+        byTarget.set(target, this.merge(target.children, statement.children, intent));
       } else byTarget.set(target, [this.#replacing(target, statement)]);
     }
     const replaced = [...byTarget.values()].flat();
     const [first] = [...byTarget.keys()].filter((it) => it.kind !== "import").sort((a, b) => a.start - b.start);
-    const helpers = usedBy(replaced, unmatched, this.fence, this.missed);
+    const helpers = meantDefinitions(
+      unmatched,
+      replaced.flatMap((it) => it.lines),
+      this.file,
+      this.fence,
+      intent,
+    );
+    const isTop = old === this.file.statements;
     if (helpers.length === 0) return replaced;
-    if (first) return [this.#inserting(helpers, first), ...replaced];
-    return old === this.file.statements || old.length === 0 ? replaced : [this.appending(helpers, old)];
+    if (first)
+      return [this.#inserting(helpers, first), ...replaced, ...(isTop ? this.handingOn(helpers, unmatched) : [])];
+    return isTop || old.length === 0 ? replaced : [this.appending(helpers, old)];
+  }
+
+  /** The exports and registrations of the `fresh` definitions, at the file's end. */
+  handingOn(fresh: readonly Statement[], candidates: readonly Statement[]): Splice[] {
+    const { file, fence } = this;
+    const known = new Set(file.lines.map(loosely));
+    const lines = candidates
+      .filter((it) => handsOn(it, fence, fresh))
+      .map((it) => fence.textOf(it))
+      .filter((text) => !text.every((line) => known.has(loosely(line))));
+    const last = file.statements.findLast((it) => !isProgramGuard(it));
+    const start = last?.end ?? file.lines.length;
+    return lines.length > 0
+      ? [{ start, end: start, lines: [...(last && isDefinition(last) ? [""] : []), ...lines.flat()] }]
+      : [];
   }
 
   appending(fresh: readonly Statement[], siblings: readonly Statement[]): Splice {
-    const last = siblings.findLast(isDefinition) ?? siblings.at(-1);
+    const last = siblings.findLast(isDefinition) ?? siblings.findLast((it) => !isProgramGuard(it));
     const start = last?.end ?? this.file.lines.length;
     const gap = this.path.endsWith(".py") && siblings === this.file.statements ? ["", ""] : [""];
     const lines = fresh.flatMap((it) => {
       const commented = { ...it, start: commentAbove(this.fence.lines, it.start) };
-      return [...gap, ...(last ? this.#alignedWith(last, commented) : this.fence.textOf(commented))];
+      return [
+        ...(it.kind === "variable" && last?.kind === "variable" ? [] : gap),
+        ...(last ? this.#alignedWith(last, commented) : this.fence.textOf(commented)),
+      ];
     });
     return { start, end: start, lines };
   }
@@ -195,27 +219,4 @@ function commentAbove(lines: readonly string[], line: number): number {
   let start = line;
   while (/^\s*(\/\/|\/?\*|# )/.test(lines[start - 1] ?? "")) start--;
   return start;
-}
-
-/** The new definitions that the log misses or the replaced code needs, directly or through each other. */
-function usedBy(
-  splices: readonly Splice[],
-  unmatched: readonly Statement[],
-  fence: Code,
-  missed: ReadonlySet<string>,
-): Statement[] {
-  const words = wordsIn(splices.flatMap((it) => it.lines));
-  for (const it of unmatched)
-    if (isDefinition(it) && missed.has(it.name) && !/^(test|main$)/i.test(it.name)) words.add(it.name);
-  const lastDefinition = fence.statements.findLast(isDefinition)?.end ?? 0;
-  const helpers = unmatched.filter((it) => isDefinition(it) || (it.kind === "variable" && it.end <= lastDefinition));
-  for (const word of words) {
-    for (const helper of helpers)
-      if (helper.name === word) for (const more of wordsIn(fence.textOf(helper))) words.add(more);
-  }
-  return helpers.filter(({ name }) => words.has(name));
-}
-
-function loosely(line = ""): string {
-  return line.replace(/[\s;]/g, "").replaceAll("'", '"');
 }

@@ -1,21 +1,12 @@
-import { diffChars } from "diff";
 import { indentOf, languageOf } from "../code/language.ts";
 import { countDocstrings, isDefinition, type Statement } from "../code/outline.ts";
-import { Code, leftOut, likeness, wordsIn } from "./compare.ts";
+import { Code, leftOut, likeness, loosely, wordsIn } from "./compare.ts";
+import { handsOn, type Intent, isExample } from "./intent.ts";
 import { addDefinitions, mergeDefinitions } from "./merge.ts";
 import { occurrences, reindent } from "./replace.ts";
 
-const EXAMPLE = /^(print|console|assert|test|check|if __name__)/i;
 /** An export, a docstring, `"use strict"`, or the guard of a Python program. */
 const STRUCTURE = /export|^if |^package |^$/;
-
-/** What tells a new definition from an example. */
-export interface Intent {
-  /** The reply names the file. */
-  named: boolean;
-  /** The words in the failure's log. */
-  missed: ReadonlySet<string>;
-}
 
 /**
  * Applies a fence of plain code, which may be the whole file, some of its functions, or a stretch of its lines.
@@ -25,7 +16,7 @@ export function applyRewrite(
   path: string,
   lines: readonly string[],
   written: readonly string[],
-  { named, missed }: Intent,
+  intent: Intent,
 ): readonly string[] | undefined {
   const language = languageOf(path);
   if (lines.every((line) => !line.trim())) return written;
@@ -43,22 +34,32 @@ export function applyRewrite(
   );
   const gained = leftOut(fence.statements, file.statements);
   const isComplete = lost.every((old) => gained.some((fresh) => resembles(file, old, fence, fresh)));
-  const addsExamples = !file.statements.some(isStray) && gained.some((it) => EXAMPLE.test(it.name));
+  const addsExamples = !file.statements.some(isStray) && gained.some((it) => isExample(it, file));
   if (isComplete && !addsExamples && keepsDocumentation(file, fence)) return whole;
 
-  const merged = mergeDefinitions(path, file, fence, missed);
+  const merged = mergeDefinitions(path, file, fence, intent);
   if (!merged) {
-    const definitions = fence.statements.filter((it) => it.kind !== "import" && !/^(package |$)/.test(it.name));
-    const onlyDefines = definitions.length > 0 && definitions.every((it) => isDefinition(it) && !EXAMPLE.test(it.name));
     // An indented fence whose ends stand in the file is a stretch of it.
     const stretch = betweenAnchors(lines, written);
-    if (onlyDefines && !stretch && (named || definitions.some((it) => missed.has(it.name))))
-      return addDefinitions(path, file, fence, definitions);
-    return gained.length >= lost.length && covers(lines, written, 0.7) ? whole : stretch;
+    const fresh = stretch ? [] : newDefinitions(file, fence, intent);
+    if (fresh.length > 0) return addDefinitions(path, file, fence, fresh);
+    const isWhole = gained.length >= lost.length && !lost.some(isDefinition) && covers(lines, written, 0.7);
+    return isWhole ? whole : stretch;
   }
   // Where all else is the same, the one statement that is left out is the fix.
   const dropsStray = lost.length === 1 && lost.every(isStray) && !fence.statements.every(isDefinition);
   return dropsStray && merged.join("\n") === lines.join("\n") ? whole : merged;
+}
+
+/** What the fence defines, if it does no more than that. */
+function newDefinitions(file: Code, fence: Code, { named, wanted }: Intent): Statement[] {
+  const body = fence.statements.filter((it) => it.kind !== "import" && !/^(package |$)/.test(it.name));
+  const isWanted = ({ name }: Statement): boolean => wanted.has(name);
+  const fresh = body.filter(
+    (it) => (isDefinition(it) || (it.kind === "variable" && isWanted(it))) && !isExample(it, file),
+  );
+  const onlyDefines = body.every((it) => fresh.includes(it) || handsOn(it, fence, fresh));
+  return onlyDefines && (named || fresh.some(isWanted)) ? fresh : [];
 }
 
 function isStray({ kind, name }: Statement): boolean {
@@ -85,21 +86,15 @@ function isNeeded(file: Code, statement: Statement, fence: Code): boolean {
 
 /** Whether one statement is the other with a word or two changed, such as a misspelt name. */
 function resembles(file: Code, old: Statement, fence: Code, fresh: Statement): boolean {
+  if (old.kind !== fresh.kind) return false;
   // Two short functions share most of their words, and the new one is not meant to take the other's place.
-  if (
-    isDefinition(old) &&
-    !areAlike(old.name, fresh.name) &&
-    likeness(fence.textOf(fresh).slice(1), file.textOf(old)) < 1
-  )
-    return false;
+  if (isDefinition(old))
+    return (
+      loosely(file.textOf(old).join("")).replace(old.name, "") ===
+      loosely(fence.textOf(fresh).join("")).replace(fresh.name, "")
+    );
   const [before, after] = [wordsIn(file.textOf(old)), wordsIn(fence.textOf(fresh))];
-  const shared = [...before].filter((word) => after.has(word)).length;
-  return old.kind === fresh.kind && shared >= Math.max(before.size, after.size) * (isDefinition(old) ? 0.7 : 0.5);
-}
-
-function areAlike(one: string, other: string): boolean {
-  const changed = diffChars(one, other, { ignoreCase: true }).filter((it) => it.added || it.removed);
-  return changed.reduce((sum, it) => sum + it.value.length, 0) <= 2;
+  return [...before].filter((word) => after.has(word)).length >= Math.max(before.size, after.size) / 2;
 }
 
 /** Whether `written` starts at the margin and is long enough to be all of `lines`. */

@@ -1,0 +1,63 @@
+import { isDefinition, type Statement } from "../code/outline.ts";
+import { type Code, wordsIn } from "./compare.ts";
+
+/** What tells a new definition from an example. */
+export interface Intent {
+  /** The reply names the file. */
+  named: boolean;
+  /** The words in the failure's log, and in the reply's other edits. */
+  wanted: ReadonlySet<string>;
+}
+
+const TEST_NAME = /^([tT]est([_A-Z\d]|$)|check$)/;
+const TRYING_OUT = /^(print(ln|f)?|console|assert\w*|test\w*|check)( |$)/i;
+
+export function isProgramGuard({ name }: Statement): boolean {
+  return name === "if __name__";
+}
+
+/** Whether a statement that `file` lacks only shows the code at work, as models like to do. */
+export function isExample(statement: Statement, file: Code): boolean {
+  if (isProgramGuard(statement)) return !file.statements.some(({ name }) => name === "main");
+  const hasOwnName = isDefinition(statement) || statement.kind === "variable";
+  return (hasOwnName ? TEST_NAME : TRYING_OUT).test(statement.name);
+}
+
+/** Whether it exports or registers one of the `fresh` definitions. An example would call that. */
+export function handsOn(statement: Statement, fence: Code, fresh: readonly Statement[]): boolean {
+  if (statement.kind !== "other" || TRYING_OUT.test(statement.name) || isProgramGuard(statement)) return false;
+  const uses = [
+    ...fence
+      .textOf(statement)
+      .join("\n")
+      .matchAll(/([\w$]+)(\(?)/g),
+  ].filter(([, word]) => fresh.some(({ name }) => name === word));
+  return uses.length > 0 && uses.every(([, , bracket]) => !bracket);
+}
+
+/**
+ * Those of a fence's new definitions that belong in the file: all under its name, and else those that are wanted.
+ * With them come the helpers that they or the `replaced` lines need, directly or through each other.
+ */
+export function meantDefinitions(
+  unmatched: readonly Statement[],
+  replaced: readonly string[],
+  file: Code,
+  fence: Code,
+  { named, wanted }: Intent,
+): Statement[] {
+  // Models repeat what the file imports, to make their answer complete.
+  const imported = new Set(file.statements.flatMap((it) => (it.kind === "import" ? file.importedNames(it) : [])));
+  const lastDefinition = fence.statements.findLast(isDefinition)?.end ?? 0;
+  const helpers = unmatched.filter((it) => isDefinition(it) || (it.kind === "variable" && it.end <= lastDefinition));
+  const words = wordsIn(replaced);
+  for (const it of helpers) {
+    const isMeant = wanted.has(it.name) || (named && isDefinition(it));
+    if (isMeant && it.name !== "main" && !imported.has(it.name) && !isExample(it, file)) words.add(it.name);
+  }
+  for (const word of words) {
+    for (const helper of helpers)
+      if (helper.name === word) for (const more of wordsIn(fence.textOf(helper))) words.add(more);
+  }
+  return helpers.filter(({ name }) => words.has(name));
+}
