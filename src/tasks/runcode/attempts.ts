@@ -5,6 +5,7 @@ import type { Review } from "../../protocol/reply.ts";
 import type { Outcome } from "../../runner/action.ts";
 import { fenced, plain } from "../markdown.ts";
 import type { Answer, Prompt } from "../model/chat.ts";
+import { fencedBlocks } from "../model/fences.ts";
 import type { TaskRun } from "../task-run.ts";
 import { excerptOf } from "../transcript/excerpt.ts";
 import { Effects } from "./effects.ts";
@@ -12,11 +13,15 @@ import { shownPath } from "./folder-shape.ts";
 import { askForCheck, askForResult, describeRun, followUp, promptFor, type Retry } from "./prompt.ts";
 import { resultLimit, runScript, type ScriptRun } from "./run-script.ts";
 import { fenceOf } from "./runtimes/runtime.ts";
+import { isNameOf } from "./runtimes/table.ts";
 import { scriptIn } from "./script.ts";
 import type { Setup } from "./setup.ts";
 
 /** Of the value, the output and the files in the summary. The reply's `result` holds more. */
 const SHOWN_BYTES = 16 * KiB;
+/** A model may also begin a correction with "OK, …". */
+const ONLY_OK = /^\W*OK[^\w\n]*(\n|$)/i;
+const SAYS_NO = /^\W*(no|wrong|incorrect)\s*([,.:;!—–-]|$)/i;
 
 function listFiles({ created, changed, deleted, omitted }: RunCodeResult["files"]): string {
   const lines = Object.entries({ created, changed, deleted }).flatMap(([change, paths]) =>
@@ -150,9 +155,14 @@ export class Attempts {
     const mayRunAgain = !hasActed && !isLast;
     // A runtime with no wrapper is told to print its answer.
     const question = value === null && runtime.wrapper && mayRunAgain ? askForResult(setup) : askForCheck(setup);
-    const answer = await this.correctionOf(code, followUp(prompt, code, `${reason}\n\n${question}`, runtime));
-    if (!answer) return undefined;
-    if (mayRunAgain) return { code, reason, answer };
+    const objection = await this.objectionTo(code, followUp(prompt, code, `${reason}\n\n${question}`, runtime));
+    if (!objection) return undefined;
+    if (mayRunAgain) {
+      const { answer, isScript } = objection;
+      return isScript
+        ? { code, reason, answer }
+        : { code, reason: `${reason}\n\nYou said of that: ${excerptOf(answer.text, KiB)}` };
+    }
     const next = hasActed
       ? "Another script is not run unattended after one that changed files or could use the network: check what this one did."
       : "No attempt is left: raise maxAttempts.";
@@ -162,17 +172,21 @@ export class Attempts {
     );
   }
 
-  /** Where nobody reviews a result, the model sees it once. Gives its answer, if that holds another script. */
-  private async correctionOf(code: string, prompt: Prompt): Promise<Answer | undefined> {
+  /** Where nobody reviews a result, the model sees it once. Gives its answer, if that says no or holds another script. */
+  private async objectionTo(code: string, prompt: Prompt): Promise<{ answer: Answer; isScript: boolean } | undefined> {
     const { setup, task } = this;
+    const { runtime } = setup.interpreter;
     await task.log("Showing the model its result.");
     try {
       const answer = await task.model.ask(prompt);
-      const script = scriptIn(answer, setup.interpreter.runtime, setup.input.symbols);
-      const stands = /^\W*OK\b/i.test(answer.text) || ("code" in script && script.code === code);
-      if (stands) return undefined;
-      if ("code" in script) return answer;
-      this.notes.push(`The model did not confirm this result. It said: ${excerptOf(answer.text, KiB / 2)}`);
+      const script = scriptIn(answer, runtime, setup.input.symbols);
+      if (ONLY_OK.test(answer.text) || ("code" in script && script.code === code)) return undefined;
+      const hasOther = fencedBlocks(answer.text).some(
+        (it) => (!it.language || isNameOf(runtime, it.language)) && it.code !== code,
+      );
+      if ("code" in script || hasOther || SAYS_NO.test(answer.text)) return { answer, isScript: "code" in script };
+      if (!/^\W*OK\b/i.test(answer.text))
+        this.notes.push(`The model did not confirm this result. It said: ${excerptOf(answer.text, KiB / 2)}`);
     } catch (error) {
       // The script has done its work, and a sender who is told of a failure would have it done again.
       if (setup.context.signal.aborted || !(error instanceof ActionError)) throw error;

@@ -95,6 +95,7 @@ describe.skipIf(noBubblewrap())("an unattended result", () => {
 
   test.each([
     ["OK.", "## Code"],
+    ["OK, the result answers it.", "## Code"],
     [append(1), "## Code"],
     ["It misses a folder.", "The model did not confirm this result. It said: It misses a folder."],
     [{ status: 401, body: "" }, "The model could not check this result."],
@@ -114,6 +115,15 @@ describe.skipIf(noBubblewrap())("an unattended result", () => {
     const error = { code: "not_fixed", message: expect.stringContaining(cause) };
     expect(await task.start(fields)).toMatchObject({ error, result: { value: 1 } });
     expect(task.output("log").match(/Running/g)).toHaveLength(1);
+  });
+
+  test.each([
+    [[`OK, that missed a folder. Corrected:\n${block("8")}`]],
+    [["No, this is wrong: it missed a folder.", block("8")]],
+    [[`My script was\n${block("5")}\nIt should be\n${block("8")}`, block("8")]],
+  ])("does not stand after %j", async (answers) => {
+    const task = await codeTask([block("5"), ...answers]);
+    expect(await task.start()).toMatchObject({ error: undefined, result: { value: 8 } });
   });
 
   test("stands if the model returns to it after a correction that failed", async () => {
