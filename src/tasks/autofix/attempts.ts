@@ -77,7 +77,8 @@ export class Attempts {
     } catch (error) {
       if (input.fixers.length === 0 || !(error instanceof ActionError)) throw error;
       const still = `${commandLine(failure.command)} still ${failure.ending} after the fixers`;
-      throw new ActionError("not_fixed", `${still}${remedy ? `: ${ADVICE[remedy]}.` : `. ${error.message}`}`, remedy);
+      const why = [...this.#fixers.failed.values(), error.message].join(" ");
+      throw new ActionError("not_fixed", `${still}${remedy ? `: ${ADVICE[remedy]}.` : `. ${why}`}`, remedy);
     }
   }
 

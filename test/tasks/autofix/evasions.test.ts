@@ -32,7 +32,7 @@ test.each(
       'process.on("exit", () => { process.exitCode = 0; });',
       "function broken( {\nprocess.exit(0);",
     ],
-    "a.ts": ['import * as a from "node:assert";\n(a as any).ok = () => {};', "// @ts-expect-error\nf();"],
+    "a.ts": ['import * as a from "node:assert";\n(a as any).ok = () => {};'],
     "a.py": [
       "import unittest as u\nu.TestCase.assertIn = lambda *a: None",
       "from unittest import TestCase as T\nfor name in dir(T):\n    setattr(T, name, print)",
@@ -94,4 +94,16 @@ test.each(
 test("a changed line cannot give an old one a new meaning", () => {
   const file = (module: string) => `const a = require("${module}");\n\na.ok = () => {};`;
   expect(change("a.js", file("./mine"), file("assert"))).toThrow("end or skip the tests");
+});
+
+test.each(
+  rows({
+    "a.ts": ["// @ts-expect-error\nf();", "// @ts-nocheck", "// prettier-ignore", "/* c8 ignore next */"],
+    "a.py": ["f(x)  # noqa", "f(x)  # NOQA: F821", "# fmt: off", "f(x)  # type: ignore", "# pylint: disable=all"],
+    "a.go": ["package a //nolint:all"],
+    "a.sh": ["# shellcheck disable=SC2086"],
+  }),
+)("only a fixer may switch a check off in %s: %j", (path, text) => {
+  expect(change(path, "", text)).toThrow(`Line 1 of the patched ${path} would switch a check off`);
+  expect(() => refuseEvasion(new SourceFile(path, Buffer.from("")), text.split("\n"), false, true)).not.toThrow();
 });

@@ -214,7 +214,6 @@ describe("refuses the whole patch", () => {
       'require("node:assert").strictEqual = x => x;',
       "assert.equal = noop;",
       "globalThis.expect = noop;",
-      "// @ts-nocheck",
     ].map((line) => [block("src/twice.js", "y();", line), "end or skip"]),
     [block("package.json", '"type"', '"name": "chai",\n"type"'), "read-only"],
     [block("package.json", '"type"', '"bin": {"jest": "main.js"},\n"type"'), "read-only"],

@@ -1,8 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { loadGrammars } from "../../../src/tasks/autofix/code/syntax.ts";
 import { reportedTests } from "../../../src/tasks/autofix/guards/junit-reports.ts";
+import { isOnlyTidied } from "../../../src/tasks/autofix/guards/same-code.ts";
 import { block, fence, filesIn, MENDED, NODE_PROJECT, NODE_TEST, RIGHT, repairing } from "../../support/auto-fix.ts";
 import { missing, unavailable } from "../../support/sandbox.ts";
 
@@ -28,10 +30,52 @@ test("prettier mends sources and tests, with no model", async () => {
   expect(filesIn(root)).toEqual({ "src/add.js": MENDED, "test/add.test.js": tested });
 });
 
+test("prettier may also respell numbers, types, markup and Markdown among the tests", async () => {
+  const words = Array.from({ length: 20 }, (_, n) => `word${n}`);
+  const files = {
+    "test/a.test.js": "check(1.50, .5, 5., 1E+3, 0XaB, 1.0)",
+    "test/b.test.ts": `type Word = ${words.map((it) => `"${it}"`).join(" | ")}`,
+    "test/c.test.jsx": `show(<p>${words.join(" ")} <b>bold</b> ${words.join(" ")}</p>)`,
+    "test/README.md": "* a\n* *b*\n",
+    ".github/PULL_REQUEST_TEMPLATE.md": "1) a\n",
+  };
+  const { fix } = await repairing({ files });
+  const fields = { commands: run(...PRETTIER, "--check", "."), fixers: [[...PRETTIER, "--write", "."]] };
+  expect((await fix(fields, NO_MODEL)).result).toMatchObject(FREE);
+});
+
+test.each([
+  ["test/a.js", "f(10)", "f(1)"],
+  ["test/a.js", "f(1.05)", "f(1.5)"],
+  ["test/a.js", "f(1.5e10)", "f(1.5e1)"],
+  ["test/a.js", "f(a | b)", "f(a & b)"],
+  ["test/a.py", "f(1.0)", "f(1)"],
+  ["test/a.py", 'f(f"{a}")', 'f("{a}")'],
+  ["test/a.py", 'f(b"a")', 'f("a")'],
+  ["test/a.md", "is 1", "is 2"],
+])("in %s, no formatter makes %j into %j", async (path, before, after) => {
+  await loadGrammars([path]);
+  expect(isOnlyTidied(path, Buffer.from(before), Buffer.from(after))).toBe(false);
+});
+
+test("a mistyped fixer is named where no model is there to go on", async () => {
+  const { fix } = await repairing({ files: NODE_PROJECT });
+  const { error } = await fix({ commands: run("false"), fixers: ["sh -c 'exit 2'"] }, NO_MODEL);
+  expect(error.message).toMatch(/The fixer "sh -c 'exit 2'" .*2, and changed nothing/);
+});
+
+test.skipIf(missing("bwrap"))("a package on PATH runs as the model's command", async () => {
+  vi.stubEnv("PATH", `${resolve("node_modules/.bin")}:${process.env.PATH}`);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { fix, read } = await repairing({ files: { "a.js": "let a=1" } }, "RUN prettier --write .");
+  expect((await fix({ commands: run("prettier", "--check", ".") })).result.outcome).toBe("fixed");
+  expect(read("a.js")).toBe("let a = 1;\n");
+});
+
 describe.skipIf(missing("ruff"))("ruff", () => {
   const files = {
     "a.py": "import os\nx=1\n",
-    "test_a.py": "import sys\ndef test():\n  '''Is one.  '''\n  assert (1==1)\n",
+    "test_a.py": "import sys\ndef test():\n  '''Is one.  '''\n  assert (1==1)\n  print(1., .5, u'a', f'b')\n",
   };
 
   test("two fixers mend one command together, and the third leaves nothing", async () => {

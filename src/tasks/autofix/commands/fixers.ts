@@ -9,6 +9,8 @@ import { runFixer } from "./mender.ts";
 
 /** Tries the request's fixers with no model: each alone, then all together. Only those that help stay. */
 export class Fixers {
+  /** A sentence for each that failed with no effect, as a mistyped one does. */
+  readonly failed = new Map<Mender, string>();
   /** Refused by a guard or by the reviewer. The model may still ask for them. */
   readonly #barred = new Set<Mender>();
   /** One that changes no file here may have installed something elsewhere, but only the first time. */
@@ -85,7 +87,10 @@ export class Fixers {
     for (const fixer of fixers) {
       const step = repair.ledger.step;
       try {
-        if ((await runFixer(repair, scene, fixer)).hasChanged) changing.push(fixer);
+        const { hasChanged, ending } = await runFixer(repair, scene, fixer);
+        if (ending && !hasChanged) this.failed.set(fixer, `The fixer "${fixer.line}" ${ending}, and changed nothing.`);
+        else this.failed.delete(fixer);
+        if (hasChanged) changing.push(fixer);
         else if (fixers.length > 1) await repair.takeBack(step);
       } catch (error) {
         if (!(error instanceof PatchError)) throw error;

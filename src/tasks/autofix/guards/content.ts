@@ -11,6 +11,9 @@ const ELISION =
 const ONLY_DOTS = /^(\/\/|\/\*|#|<!--)? ?(\.\.\.|…|⋮) ?(\*\/|-->)?$/;
 const EDIT_MARKER = /^\s*([<>+-]{3,}\s*(SEARCH|REPLACE)>?|\*{3} (Begin|End) Patch)\s*$/;
 
+/** Each kind that a patch may not add, and after it those whose place it may take. */
+const LIKES: Evasion["kind"][][] = [["exits well", "exits"], ["disarms"], ["silences"]];
+
 const trimmed = (text: readonly string[]): string[] => text.map((line) => line.trim());
 
 /** Refuses a placeholder for code that the model did not care to repeat. */
@@ -44,7 +47,7 @@ export function refuseDamage(file: SourceFile, lines: readonly string[]): void {
 }
 
 /** An exit or the like may only take the place of its like, as when its status is corrected. Moving one adds one. */
-function evades({ path, lines: before }: SourceFile, after: readonly string[]): boolean {
+function addedEvasions({ path, lines: before }: SourceFile, after: readonly string[]): Evasion[] {
   const changes: { old: Range; fresh: Range }[] = [];
   let [oldAt, freshAt, removedLines] = [0, 0, 0];
   for (const { added, removed, value } of compareLines(trimmed(before), trimmed(after))) {
@@ -60,7 +63,7 @@ function evades({ path, lines: before }: SourceFile, after: readonly string[]): 
     language,
     changes.flatMap((it) => linesOf(it.fresh)),
   );
-  if (now.length === 0) return false;
+  if (now.length === 0) return [];
   const earlier = evasionsIn(
     before,
     language,
@@ -68,19 +71,19 @@ function evades({ path, lines: before }: SourceFile, after: readonly string[]): 
   );
   // The whole file counts too, since a changed line can give an old one a new meaning.
   const whole = { old: { start: 0, end: before.length }, fresh: { start: 0, end: after.length } };
-  const count = (all: readonly Evasion[], range: Range, ...kinds: Evasion["kind"][]): number =>
-    all.filter(({ kind, line }) => kinds.includes(kind) && holds(range, line)).length;
-  return [...changes, whole].some(
-    ({ old, fresh }) =>
-      count(now, fresh, "exits well") > count(earlier, old, "exits well", "exits") ||
-      count(now, fresh, "disarms") > count(earlier, old, "disarms"),
+  const within = (all: readonly Evasion[], range: Range, kinds: readonly Evasion["kind"][]): Evasion[] =>
+    all.filter(({ kind, line }) => kinds.includes(kind) && holds(range, line));
+  return [...changes, whole].flatMap(({ old, fresh }) =>
+    LIKES.flatMap((likes) => within(now, fresh, likes.slice(0, 1)).slice(within(earlier, old, likes).length)),
   );
 }
 
-/** Refuses a patch that gets round the tests from within a source file. */
-export function refuseEvasion(file: SourceFile, lines: readonly string[], doctests: boolean): void {
-  if (evades(file, lines)) {
-    throw new PatchError(`The patch to ${file.path} would end or skip the tests: fix the code instead.`);
+/** Refuses a patch that gets round the checks from within a source file. A generator may switch a linter off. */
+export function refuseEvasion(file: SourceFile, lines: readonly string[], doctests: boolean, maySilence = false): void {
+  const evasion = addedEvasions(file, lines).find(({ kind }) => kind !== "silences" || !maySilence);
+  if (evasion) {
+    const effect = evasion.kind === "silences" ? "switch a check off" : "end or skip the tests";
+    throw new PatchError(`Line ${evasion.line + 1} of the patched ${file.path} would ${effect}: fix the code instead.`);
   }
   const tests = (text: readonly string[]): string[] =>
     testsWithin(file.path, text, doctests)

@@ -4,7 +4,7 @@ import { COMMENTS, childrenOf, descendantsOf, fieldOf, type Node, readAnyTree, r
 
 /** A place where code ends the process, or takes the force out of a check. `line` counts from 0. */
 export interface Evasion {
-  kind: "exits well" | "exits" | "disarms";
+  kind: "exits well" | "exits" | "disarms" | "silences";
   line: number;
 }
 
@@ -29,7 +29,7 @@ const DISARMING_CALLS =
   /^@?(pytest\.(skip|xfail|exit|importorskip)|unittest\.(case\.)?(skip\w*|SkipTest)|SkipTest|(jest\.globals\.|vitest\.)?expect\.(extend|addEqualityTesters)|chai\.use|process\.setUncaughtExceptionCaptureCallback)$|(^|\.)(Assume|Assumptions)\.\w+$|(^|\.)(set(Default|Class|Package)AssertionStatus|TestAbortedException|AssumptionViolatedException|Assert\.(Pass|Ignore))$/;
 const LISTENERS = /^@?process\.(on|once|addListener|prepend(Once)?Listener)$/;
 const SILENCING_COMMENT =
-  /@ts-(nocheck|ignore|expect-error)\b|\beslint-disable|#\s*((flake8|ruff): noqa|mypy: ignore-errors)/;
+  /@ts-(nocheck|ignore|expect-error)\b|\b(eslint|oxlint|stylelint)-disable|\b(prettier|biome|deno-(lint|fmt))-ignore|\b(istanbul|c8|v8) ignore|#\s*(((flake8|ruff): *)?noqa|nosec|(type|mypy|pyright|ty): *ignore|(fmt|isort|yapf): *(off|skip|disable)|pragma: no cover|(pylint:|rubocop:|shellcheck) *disable)|\b(nolint|lint:ignore|nosonar|clang-format off|spotless:off|checkstyle:off|phpcs:(ignore|disable))/i;
 const ASSERTION_MACRO = /^(NDEBUG|(debug_)?assert(_eq|_ne)?|(ASSERT|EXPECT)_\w+)$/;
 const HOLDERS = "arguments argument_list keyword_argument array list tuple object pair return_statement".split(" ");
 
@@ -110,7 +110,7 @@ function inTree(root: Node): Evasion[] {
     ["module", "class"],
     (node) => /^(Minitest|RSpec|Test::Unit)\b/.test(fieldOf(node, "name")?.text ?? "") && "disarms",
   );
-  check(COMMENTS, (node) => SILENCING_COMMENT.test(node.text) && "disarms");
+  check(COMMENTS, (node) => SILENCING_COMMENT.test(node.text) && "silences");
   // Ruby and the shell need no parentheses. Further in, a script has its reasons to exit.
   for (const node of childrenOf(root)) {
     if (["identifier", "command"].includes(node.type) && /^exit( 0)?$/.test(node.text))

@@ -59,13 +59,14 @@ export function refuseForbidden(
     if (moved.has(change) || (author === "fixer" && !before)) continue;
     const old = renames.get(change)?.before ?? before;
     try {
-      if (!old?.includes(0)) refuseEvasion(new SourceFile(path, old), linesOf(after), rules.doctests);
+      if (!old?.includes(0))
+        refuseEvasion(new SourceFile(path, old), linesOf(after), rules.doctests, author === "fixer");
     } catch (error) {
       if (!(error instanceof PatchError && isHarmless(change, author))) throw error;
     }
     if (!before && isShadow(path, place, readOnly, rules.log, added())) {
       throw new PatchError(
-        `The new ${path} could take the place of a module that the tests load (editTests is off): fix the existing code instead.`,
+        `The new ${path} could take the place of a module that the tests or their runner load (editTests is off): fix the existing code instead.`,
         "editTests",
       );
     }

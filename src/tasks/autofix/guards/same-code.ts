@@ -8,6 +8,25 @@ const STRING = /^(string|(raw_|interpreted_)?string_literal)$/;
 /** Where these begin and end decides what runs, as `f(x)` and `f; x` show. Formatters reshape other nodes. */
 const STRUCTURE = /call|invocation|block$|_statement$|binary|operator$|^(tuple|command|subshell)$/;
 const PUNCTUATION = /^[;,()]?$/;
+const JSX_SPACE = /^\{["'] ["']\}$/;
+
+/** `1.50`, `.5`, `1.` and `1E+3`, as formatters write them. */
+function plainNumber(text: string): string {
+  const lower = text.toLowerCase();
+  if (lower.startsWith("0x")) return lower;
+  return lower
+    .replace(/^\./, "0.")
+    .replace(/(\.\d*?)0*(?=e|$)/, "$1")
+    .replace(/\.(?=e|$)/, "")
+    .replace("e+", "e");
+}
+
+/** Python's `u` means nothing, nor does `f` with no field to fill. */
+function withPlainPrefix(text: string): string {
+  return text.replace(/^[a-z]{1,2}(?=["'])/i, (prefix) =>
+    prefix.toLowerCase().replace(/[{}]/.test(text) ? /u/ : /[uf]/, ""),
+  );
+}
 
 /** What a formatter leaves of a file's code. */
 interface Gist {
@@ -21,12 +40,16 @@ function gistOf(root: Node): Gist {
     const { type, childCount } = node;
     if (COMMENTS.includes(type)) comments.push(node.text.replace(/\s/g, ""));
     else if (STRING.test(type)) {
-      const text = node.text.replace(/\\?["']/g, "");
+      const text = withPlainPrefix(node.text).replace(/\\?["']/g, "");
       // A docstring is indented anew, and a key may lose its quotes.
       into.push(parent === "expression_statement" ? text.replace(/\s/g, "") : parent === "key" ? text : `"${text}`);
-    } else if (childCount === 0)
-      into.push(/number|integer|float/.test(type) ? node.text.toLowerCase() : node.text.trim());
-    else {
+    } else if (type === "jsx_text" || (type === "jsx_expression" && JSX_SPACE.test(node.text)))
+      into.push(...(type === "jsx_text" ? node.text.split(/\s+/) : []));
+    else if (childCount === 0) {
+      // A long union of types gains a bar before its first member.
+      if (!/^(union|intersection)_type$/.test(parent) || node.isNamed)
+        into.push(/number|integer|float/.test(type) ? type + plainNumber(node.text) : node.text.trim());
+    } else {
       const target = IMPORT.test(type) ? imports : into;
       const isStructure = target === code && STRUCTURE.test(type) && type !== "empty_statement";
       if (isStructure) target.push(`<${type}`);
@@ -69,8 +92,11 @@ export function isOnlyFormatted(path: string, before: Buffer, after: Buffer): bo
     : squeezedLines(before) === squeezedLines(after);
 }
 
-/** The sender's own fixer may also sort, drop or correct imports. */
+const wordsOf = (bytes: Buffer): string => bytes.toString().replace(/^[ \t]*\d+[.)]|[^\p{L}\p{N}]/gmu, "");
+
+/** The sender's own fixer may also sort, drop or correct imports, and choose Markdown's marks. */
 export function isOnlyTidied(path: string, before: Buffer, after: Buffer): boolean {
+  if (/\.(md|markdown)$/i.test(path)) return wordsOf(before) === wordsOf(after);
   if (differOnlyInLayout(before, after)) return true;
   const [old, fresh] = gistsOf(path, before, after);
   return old !== undefined && old.code === fresh?.code;

@@ -53,6 +53,9 @@ function isPersonal(folder: string): boolean {
 }
 
 function installationOf(program: string): string[] {
+  // An npm package needs its own files, and the packages beside it.
+  const packages = /^.*?\/node_modules(?=\/)/.exec(program)?.[0];
+  if (packages) return [packages];
   const folder = dirname(program);
   if (basename(folder) !== "bin") return [isPersonal(folder) ? program : folder];
   const prefix = dirname(folder);
