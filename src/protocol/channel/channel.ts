@@ -1,4 +1,5 @@
 import { ActionError } from "../errors.ts";
+import { KiB } from "../limits.ts";
 import {
   type ChannelFrame,
   type ChannelHeader,
@@ -17,6 +18,7 @@ const CREDIT_AT_ONCE_BYTES = MIN_WINDOW_BYTES / 2;
 /** A frame costs far more than copying its bytes, and programs write as little as 4 KiB at a time. */
 const GATHER_ABOVE_BYTES = MIN_WINDOW_BYTES / 8;
 const GATHER_MS = 2;
+const REPEAT_UNASKED_BYTES = 16 * KiB;
 const NO_BYTES = new Uint8Array();
 
 export interface Piece {
@@ -160,7 +162,9 @@ export class Channel implements AsyncIterable<Piece> {
     if (taken !== undefined) this.release(taken);
     if (gone) this.lose();
     if (this.failure) return false;
-    if (received !== undefined && (probe?.hello || missing === this.round)) this.goBack(received);
+    // A hello may have crossed what is under way. Our own probe then shows whether that was lost, a round trip later.
+    const isCheap = probe?.hello && this.window.inFlight <= REPEAT_UNASKED_BYTES;
+    if (received !== undefined && (isCheap || missing === this.round)) this.goBack(received);
     if (probe) {
       const missed = probe.sent > this.received ? round : undefined;
       this.transmit({ received: this.received, missing: missed, echo: probe.at });

@@ -99,6 +99,25 @@ test("a channel that nobody reads stops its sender at one window, and holds up n
   client.close();
 });
 
+test.each([
+  ["that crosses a window of data has none of it sent again", 0],
+  ["after a lost window has it sent again, once", 10],
+])("a hello %s", async (_name, lostUntilMs) => {
+  let crossed = 0;
+  const began = performance.now();
+  const { client, agent } = pair(({ payload }) => {
+    if (performance.now() - began < lostUntilMs) return [];
+    crossed += payload.length;
+    return [{ delay: 25 }];
+  });
+  void agent.main.write(new Uint8Array(400_000)).then(() => agent.main.end());
+  await vi.advanceTimersByTimeAsync(lostUntilMs);
+  client.resume();
+  client.resume();
+  expect([(await finish(readAll(client.main))).length, crossed]).toEqual([400_000, 400_000]);
+  expect(performance.now() - began).toBeLessThan(500);
+});
+
 test("the window grows with the distance", async () => {
   const { client, agent } = pair(() => [{ delay: 25 }]);
   const piece = new Uint8Array(256 * 1024);
