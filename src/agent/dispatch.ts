@@ -103,6 +103,9 @@ export class Dispatcher {
       .catch((thrown: unknown) => job.runner.failure(thrown));
     this.jobs.delete(entry);
     this.count(job);
+    // A reply with no duration says that the action never started.
+    if (outcome && job.startedAt !== undefined && !request.action.urgent)
+      outcome.duration_ms ??= Math.round(performance.now() - job.startedAt);
     if (outcome) finish(entry, outcome, this.services, job);
     else this.services.onUpgrade();
     released(request.bytes + (outcome?.body?.length ?? 0));

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type PQueue from "p-queue";
 import { fieldsOf } from "../protocol/action-fields.ts";
 import type { ReviewDecision } from "../protocol/actions/control.ts";
+import { isLive } from "../protocol/catalogue.ts";
 import { CLIENT_GONE_MS } from "../protocol/channel/frames.ts";
 import type { Line } from "../protocol/channel/line.ts";
 import { ActionError } from "../protocol/errors.ts";
@@ -52,6 +53,7 @@ export class Job {
   readonly id: string;
   readonly runner: Runner;
   readonly transport: Transport;
+  startedAt: number | undefined;
   private line: Line | undefined;
   private releaseSlot: (() => void) | undefined;
 
@@ -99,8 +101,8 @@ export class Job {
 
   /** It would not end by itself, or only for a client that is gone. */
   get endsAtDrain(): boolean {
-    const { slotless = false, group } = this.request.action;
-    return slotless || (group === "live" && (this.line?.silentMs ?? 0) >= CLIENT_GONE_MS);
+    const { slotless = false, name } = this.request.action;
+    return slotless || (isLive(name) && (this.line?.silentMs ?? 0) >= CLIENT_GONE_MS);
   }
 
   loseOutput(reason: ActionError): void {
@@ -130,6 +132,7 @@ export class Job {
       while (this.lacksLease) await this.awaitLease();
       signal.throwIfAborted();
       this.enter("running");
+      this.startedAt = performance.now();
       const description = fields.task_description as string | undefined;
       return await this.runner.run(action, input, { timeout, description, dependencies: results });
     } finally {

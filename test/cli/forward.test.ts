@@ -191,3 +191,12 @@ test("under --allow-command it is off, and a mistake is a sentence", async () =>
     stderr: expect.stringContaining("in use"),
   });
 });
+
+test("a cancel does not say of a running forward that it never started", async () => {
+  const studio = await startStudio();
+  await studio.startAgent("a");
+  const { id } = await studio.submit("a", { action: "forward", port: await digestServer() });
+  await expect.poll(() => studio.record("a", id)).toMatchObject({ state: "running" });
+  expect((await studio.user.koksmat(["cancel", id])).stdout).toContain("a has confirmed it");
+  expect((await studio.record("a", id)).final).toMatchObject({ code: "cancelled", duration_ms: expect.any(Number) });
+});
