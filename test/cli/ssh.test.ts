@@ -18,7 +18,13 @@ async function setUp() {
     expect(result.exitCode, result.stderr).toBe(0);
     return result;
   }
-  return { root, cwd, succeed, ssh: (words: string[], options?: object) => koksmat(["ssh", ...words], options) };
+  return {
+    root,
+    cwd,
+    succeed,
+    koksmat,
+    ssh: (words: string[], options?: object) => koksmat(["ssh", ...words], options),
+  };
 }
 
 test("ssh's options are read as tools pass them", () => {
@@ -68,6 +74,15 @@ test("the machine's shell runs the words, and exit codes are ssh's", async () =>
     ["a", "kill -9 $$"],
   ])
     expect(await ssh(words)).toMatchObject({ exitCode: 255, stderr: expect.stringMatching(/^koksmat: .*\n$/) });
+});
+
+test("it waits for a background process that holds the output, until a time-out, and for no other", async () => {
+  const { ssh, koksmat } = await setUp();
+  const late = await ssh(["a", "(sleep 1; echo late) & sleep 20 >/dev/null 2>&1 & echo early"]);
+  expect(late).toMatchObject({ stdout: "early\nlate\n", exitCode: 0 });
+  expect(late.durationMs).toBeLessThan(15_000);
+  const held = await koksmat(["exec", "a", "--raw", "--timeout", "1s", "--", "sh", "-c", "sleep 20 &"]);
+  expect(held).toMatchObject({ exitCode: 255, stderr: expect.stringContaining("time-out") });
 });
 
 describe.skipIf(missing("rsync", "git", "scp"))("unchanged tools", () => {

@@ -15,7 +15,7 @@ export default defineAction("execute", (input, context) =>
 export async function runCommand(
   input: ExecuteInput,
   context: ActionContext,
-  output: Pick<CommandRequest, "onOutput" | "mergeOutput">,
+  output: Pick<CommandRequest, "onOutput" | "mergeOutput" | "untilOutputEnds">,
 ): Promise<Outcome> {
   const { command, args, cwd, env, stdin: text, stdin_base64: base64, stdin_upload: upload } = input;
   const { commands, workspace, signal } = context;

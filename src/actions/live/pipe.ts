@@ -40,7 +40,7 @@ export default defineAction("pipe", async ({ command = defaultShell(), ...input 
       { ...input, command, stdin_live: true },
       // With no line its output has nowhere to go, so the command ends with that.
       { ...context, signal: line.signal },
-      { onOutput },
+      { onOutput, untilOutputEnds: true },
     );
     return await line.main.end().then(
       () => outcome,

@@ -15,8 +15,9 @@ type Consumer = (chunk: Uint8Array) => Promise<void> | void;
 
 /** Reads one output channel of a child, and stops reading while the consumer is busy. */
 export class OutputTap {
+  /** Resolves when no process can write to it any more. */
+  readonly closed: Promise<void>;
   private readonly source: Readable;
-  private readonly closed: Promise<void>;
   private readonly rest = newRests();
   private open = true;
   private busy: Promise<void> | undefined;

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { closeSync } from "node:fs";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { execa, type Options, type ResultPromise } from "execa";
@@ -24,6 +25,8 @@ export interface CommandRequest {
   trusted?: boolean;
   /** Keeps stdout and stderr in the order in which they were written, and reports both as stdout. */
   mergeOutput?: boolean;
+  /** As with ssh, it lasts until the processes that it has left in the background have closed its output too. */
+  untilOutputEnds?: boolean;
   /** Ends the whole process tree, or keeps it from starting. A result is still returned. */
   signal: AbortSignal;
   /** The command waits while the promise is pending. `chunk` is reused afterwards, so copy what you keep. */
@@ -34,11 +37,12 @@ export interface CommandResult {
   exit_code?: number;
   signal?: string;
   duration_ms: number;
-  /** `signal` aborted while the command still ran. */
+  /** `signal` aborted before it was over. */
   stopped?: boolean;
 }
 
-export interface Launch extends Pick<CommandRequest, "args" | "stdin" | "mergeOutput" | "signal" | "onOutput"> {
+export interface Launch
+  extends Pick<CommandRequest, "args" | "stdin" | "mergeOutput" | "untilOutputEnds" | "signal" | "onOutput"> {
   program: string;
   cwd: string;
   env: Record<string, string | undefined>;
@@ -60,6 +64,11 @@ export class LaunchError extends Error {}
 async function hasExited(pid: number, exit: Promise<unknown>): Promise<boolean> {
   const patience = isZombie(pid) ? sleep(REAP_MS, false, { ref: false }) : nextTurn().then(() => nextTurn(false));
   return Promise.race([exit.then(() => true), patience]);
+}
+
+function endsBefore(taps: readonly OutputTap[], signal: AbortSignal): Promise<boolean> {
+  const stopped = signal.aborted ? sleep(0, false) : once(signal, "abort").then(() => false);
+  return Promise.race([Promise.all(taps.map(({ closed }) => closed)).then(() => true), stopped]);
 }
 
 export async function launch(request: Launch): Promise<CommandResult> {
@@ -152,7 +161,7 @@ export async function launch(request: Launch): Promise<CommandResult> {
   const duration_ms = Math.round(performance.now() - startedAt);
   // From here on its pid may be another process's, and its output may wait long for an absent studio.
   signal.removeEventListener("abort", stop);
-  const stopped = await stopping;
+  const stopped = (await stopping) || (request.untilOutputEnds && !(await endsBefore(taps, signal)));
   watchdog?.release();
   feed?.close();
   await Promise.all(taps.map((tap) => tap.finish()));
