@@ -33,6 +33,9 @@ export class Permissions {
       return action;
     if (this.named.size === 0 && !(changesFiles && this.limitsCommands)) return action;
     const flags = [name, ...allowedWith].map((it) => `--allow-action ${it}`).join(" or ");
-    throw new ActionError("denied", `This agent does not run ${name}: its owner can start it with ${flags}.`);
+    // The first action that is named turns off all that run by default.
+    const usual = ACTIONS.filter((it) => !it.changesFiles && !it.allowedWith).map((it) => it.name);
+    const others = this.named.size === 0 ? `, and the same for each that is to stay of ${usual.join(", ")}` : "";
+    throw new ActionError("denied", `This agent does not run ${name}: its owner can start it with ${flags}${others}.`);
   }
 }
