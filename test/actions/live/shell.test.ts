@@ -171,7 +171,7 @@ test("a program's question is answered while nobody is attached, and a huge repe
 });
 
 test("it ends when idle, cancelled or left, and when its agent stops", async () => {
-  const { agent, client, open } = await setUp();
+  const { studio, agent, client, open } = await setUp();
   const start = async (more = {}) => {
     const terminal = open(sh("sleep 600 & echo $!; wait", more));
     await terminal.shows("\n");
@@ -181,6 +181,7 @@ test("it ends when idle, cancelled or left, and when its agent stops", async () 
   const [idle, cancelled, left, last] = all;
   await Promise.all([client.cancel("a", cancelled.id), left.leave()]);
   expect(await cancelled.ended).toMatchObject(failure("cancelled"));
+  expect((await studio.replies("a", left.id)).at(-1)).toMatchObject({ code: "cancelled", signal: "SIGHUP" });
   expect(await idle.ended).toMatchObject(failure("timeout", "after 3 s with no input or output"));
   await expect.poll(() => all.map(({ pid }) => isAlive(pid))).toEqual([false, false, false, true]);
   await agent.kill("SIGTERM");
@@ -209,7 +210,9 @@ test("a machine has 64 terminals, which inherit none of the agent's credentials"
 
 test("under --allow-command it is off unless named, and then starts only the listed programs", async () => {
   const off = await setUp({ args: ["--allow-command", "tty"] });
-  expect(await off.open({ command: "tty" }).ended).toMatchObject(failure("denied", "--allow-action shell"));
+  expect(await off.open({ command: "tty" }).ended).toMatchObject(
+    failure("denied", "--allow-action shell, and the same for each that is to stay of execute"),
+  );
   const { open } = await setUp({ args: ["--allow-command", "tty", "--allow-action", "shell"] });
   expect(await open({ command: "tty" }).ended).toMatchObject({ ending: { type: "done" } });
   expect(await open({}).ended).toMatchObject(failure("denied", "runs only tty"));

@@ -26,7 +26,7 @@ export class Terminal {
   private attached: Attachment | undefined;
   private size: TerminalSize;
   private usedAt = performance.now();
-  private hungUp: Outcome | undefined;
+  private hungUp: ActionError | undefined;
 
   constructor(
     private readonly input: ShellInput,
@@ -64,7 +64,7 @@ export class Terminal {
   }
 
   private async listen(attachment: Attachment): Promise<void> {
-    let lost: ActionError | undefined;
+    let why = new ActionError("cancelled", "Its client left, so the terminal was hung up.");
     try {
       for await (const { message, bytes } of attachment.line.main) {
         if (this.attached !== attachment) continue;
@@ -74,9 +74,9 @@ export class Terminal {
         else if (message.type === "resize") await this.resize(terminalSizeSchema.safeParse(message).data);
       }
     } catch (error) {
-      lost = error as ActionError;
+      why = error as ActionError;
     }
-    if (!this.screen) this.hangUp({ error: lost });
+    if (!this.screen) this.hangUp(why);
     attachment.close();
     attachment.line.close();
   }
@@ -97,8 +97,8 @@ export class Terminal {
     await this.recording.add(this.size);
   }
 
-  private hangUp(outcome: Outcome): void {
-    this.hungUp ??= outcome;
+  private hangUp(why: ActionError): void {
+    this.hungUp ??= why;
     this.program.hangUp();
   }
 
@@ -106,9 +106,7 @@ export class Terminal {
     const seconds = this.input.idle_timeout;
     if (performance.now() - this.usedAt < seconds * 1000) return;
     const time = seconds % 3600 === 0 ? `${seconds / 3600} h` : `${seconds} s`;
-    this.hangUp({
-      error: new ActionError("timeout", `The terminal was closed after ${time} with no input or output.`),
-    });
+    this.hangUp(new ActionError("timeout", `The terminal was closed after ${time} with no input or output.`));
     // Its client may be gone. A named terminal stops waiting for such a one by itself.
     if (!this.screen) this.attached?.close();
   }
@@ -130,7 +128,7 @@ export class Terminal {
     this.screen?.dispose();
     // Also where the program was first, since its client may then lack the last output.
     if (signal.aborted) return { ...result, error: signal.reason as ActionError };
-    if (hungUp) return { duration_ms: result.duration_ms, ...hungUp };
+    if (hungUp) return { ...result, error: hungUp };
     return outcomeOfExit(command, result);
   }
 }
