@@ -23,6 +23,8 @@ export const isPlainPath = (path: string): boolean => path === "" || !BAD_PATH.t
 const path = z.string().max(4096).refine(isPlainPath);
 const count = z.int().min(0);
 const mode = count.max(0o777);
+/** Without it, anyone could remove anyone's files from a folder that all may write to. */
+export const STICKY = 0o1000;
 /** Epoch microseconds. */
 const modified = z.number();
 const record = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
@@ -30,7 +32,7 @@ const record = <Type extends string, Shape extends z.ZodRawShape>(type: Type, sh
 
 export const recordSchema = z.discriminatedUnion("type", [
   /** One that the receiver `had` just the `same` comes only for the sake of what it holds. */
-  record("folder", { path, mode, modified, had: z.enum(["same", "other"]).optional() }),
+  record("folder", { path, mode: count.max(STICKY | 0o777), modified, had: z.enum(["same", "other"]).optional() }),
   record("link", { path, target: z.string().min(1).max(4096), modified }),
   /**
    * Its bytes are: `inline` the record's own; `stream` the data up to `close`; `later` sent after `walked`; `kept` those

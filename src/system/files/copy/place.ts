@@ -160,7 +160,8 @@ export class Placing {
     else if (now && !now.isSymbolicLink()) {
       if (step.modified !== undefined) lutimesSync(target, now.atime, secondsOf(step.modified));
       // A folder keeps the set-group-id bit that it has from its parent.
-      if ((now.mode & 0o777) !== step.mode) chmodSync(target, step.mode | (now.isDirectory() ? now.mode & 0o3000 : 0));
+      const inherited = now.isDirectory() ? now.mode & 0o2000 : 0;
+      if ((now.mode & 0o1777) !== step.mode) chmodSync(target, step.mode | inherited);
     }
   }
 

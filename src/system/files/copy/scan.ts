@@ -1,6 +1,7 @@
 import { lstatSync, readdirSync, readlinkSync, realpathSync, type Stats } from "node:fs";
 import { dirname, sep } from "node:path";
 import { STAGE_NAME } from "../../../protocol/copy/names.ts";
+import { STICKY } from "../../../protocol/copy/records.ts";
 import { ActionError, messageOf, systemCodeOf } from "../../../protocol/errors.ts";
 import { portableMode } from "../tree.ts";
 import type { Filter } from "./filter.ts";
@@ -52,7 +53,7 @@ export function entryOf(path: string, local: string, stats: Stats): Entry {
   const modified = Math.floor(mtimeMs * 1000);
   const entry: Entry = { path, local, type: "file", mode: portableMode(stats), modified, size, ino, text: "" };
   if (stats.isFile()) return entry;
-  if (stats.isDirectory()) return { ...entry, type: "folder", size: 0 };
+  if (stats.isDirectory()) return { ...entry, type: "folder", mode: entry.mode | (stats.mode & STICKY), size: 0 };
   if (!stats.isSymbolicLink()) return { ...entry, type: "other", text: "It is a socket, pipe or device." };
   const bytes = readlinkSync(local, "buffer");
   const text = bytes.toString();
