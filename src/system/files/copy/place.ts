@@ -43,13 +43,22 @@ const MAX_NAMED = 100;
 const CANNOT_REPLACE = ["EBUSY", "EXDEV", "EACCES", "EPERM", "EROFS"];
 const PATH_HAS_CHANGED = ["ENOENT", "ENOTDIR", "EEXIST"];
 
+/** Its mode may shut out even its owner. The caller sets that anew. */
+function openDraft(draft: string): number {
+  const open = (): number => openSync(draft, process.platform === "win32" ? "r+" : "r");
+  const fd = orUndefined(open);
+  if (fd !== undefined) return fd;
+  chmodSync(draft, 0o600);
+  return open();
+}
+
 /** Gives each file that replaces another its owner, mode and attributes, and makes it durable before the old one goes. */
 export async function inheritAll(attempt: Attempt, replaced: number, pace: Pace): Promise<void> {
   const singly = replaced <= MAX_SINGLE_SYNCS || process.platform !== "linux";
   const fileSystems = new Map<number, string>();
   const batch: { step: Put; draft: string; before: Stats }[] = [];
   async function inherit({ step, draft, before }: (typeof batch)[number]): Promise<void> {
-    const fd = openSync(draft, process.platform === "win32" ? "r+" : "r");
+    const fd = openDraft(draft);
     try {
       const mode = inheritOwner(fd, before);
       // Some file systems have no modes.
@@ -62,7 +71,11 @@ export async function inheritAll(attempt: Attempt, replaced: number, pace: Pace)
   }
   async function inheritBatch(): Promise<void> {
     await copyAttributes(batch.map(({ step, draft }) => [step.target, draft]));
-    await forEachAsync(batch.splice(0), inherit, SYNCS_AT_ONCE);
+    await forEachAsync(
+      batch.splice(0),
+      (file) => inherit(file).catch((error: unknown) => Promise.reject(fileError(error, file.step.target, "written"))),
+      SYNCS_AT_ONCE,
+    );
   }
   for (const step of attempt.steps("put")) {
     await pace();
