@@ -68,7 +68,7 @@ export const copyResultSchema = z.lazy(() =>
     skipped: z
       .array(z.object({ path: z.string(), reason: z.string() }))
       .optional()
-      .describe("Folders that could not be removed, and entries whose mode or time could not be set"),
+      .describe("Entries that could not be removed, or whose mode or time could not be set"),
     in_place: z.array(z.string()).optional().describe("Files that could not be replaced, and were written over"),
   }),
 );

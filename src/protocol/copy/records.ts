@@ -50,6 +50,8 @@ export const recordSchema = z.discriminatedUnion("type", [
   /** Only in a dry run: it would go with its folder, whose place a file or a link takes. */
   record("displaced", { path }),
   record("skip", { path, reason: z.string().max(8192) }),
+  /** The source lacks it, but the receiver could not look at it, so it is not removed. */
+  record("stays", { path, reason: z.string().max(8192) }),
   record("walked", {}),
   record("fill", {}),
   record("reuse", { block: count, count }),

@@ -25,7 +25,10 @@ function hadIn(row: unknown): Had {
   throw untrusted("a malformed listing");
 }
 
-/** A `kept` file is one that an interrupted copy left. `text` is a file's digest, or a link's target. */
+/**
+ * A `kept` file is one that an interrupted copy left. `text` is a file's digest, a link's target, or why an `unknown` is
+ * one. That is "" for koksmat's own files, which are meant to stay.
+ */
 export type Had = Pick<Entry, "path" | "mode" | "modified" | "size" | "text"> & { type: Row[1] };
 
 /** Two lists that are each in the order of `comparePaths`, as one. For one path, the first list comes first. */
@@ -54,7 +57,8 @@ export async function sendListing(
   };
   for (const entry of entries) {
     const { path, type, mode, modified, size, kept } = entry;
-    const text = type === "file" ? (entry.digest ?? (await digestOf(entry, pace))) : type === "link" ? entry.text : "";
+    const text =
+      type === "file" ? (entry.digest ?? (await digestOf(entry, pace))) : entry.isProtected ? "" : entry.text;
     rows.push([path, kept ? "kept" : type, mode, modified, size, text]);
     const turn = pace();
     if (turn) await turn;

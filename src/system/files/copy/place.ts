@@ -39,7 +39,7 @@ type Put = Extract<Step, { do: "put" }>;
 const BATCH = 1000;
 /** With more replaced files than this, syncing their file system once is quicker than syncing each. */
 const MAX_SINGLE_SYNCS = 100;
-const MAX_NAMED = 100;
+export const MAX_NAMED = 100;
 const CANNOT_REPLACE = ["EBUSY", "EXDEV", "EACCES", "EPERM", "EROFS"];
 const PATH_HAS_CHANGED = ["ENOENT", "ENOTDIR", "EEXIST"];
 

@@ -19,7 +19,7 @@ import { IncomingFile } from "./incoming-file.ts";
 import { Kept } from "./kept.ts";
 import { merged, sendListing } from "./listing.ts";
 import { newPace, type Pace } from "./pace.ts";
-import { inheritAll, Placing } from "./place.ts";
+import { inheritAll, MAX_NAMED, Placing } from "./place.ts";
 import { newSha256 } from "./read.ts";
 import { discard, keep, place } from "./settle.ts";
 
@@ -54,6 +54,8 @@ export class Receiver {
   private readonly pace: Pace;
   private readonly later: IncomingFile[] = [];
   private readonly earlySync = new EarlySync();
+  /** What `delete` has to leave. */
+  private readonly staying: Placing["skipped"] = [];
   private filled = 0;
   private walked = false;
   private file: IncomingFile | undefined;
@@ -82,7 +84,8 @@ export class Receiver {
       const { files, bytes } = await this.takeAll();
       await this.earlySync.ended();
       await kept.release(false).catch(() => {});
-      const { inPlace, skipped, keptFolders } = await this.putInPlace();
+      const { inPlace, skipped: unfinished, keptFolders } = await this.putInPlace();
+      const skipped = [...this.staying, ...unfinished];
       orUndefined(() => destination.mark?.release());
       return {
         files,
@@ -153,6 +156,7 @@ export class Receiver {
     if (record.type === "folder") this.tree.folder(record);
     else if (record.type === "link") this.tree.link(record);
     else if (record.type === "remove") this.tree.remove(record.path);
+    else if (record.type === "stays") this.noteStaying(record);
     else if (record.type === "file" && record.via === "same") this.tree.touch(record);
     else if (record.type === "file") this.takeFile(record, bytes);
     else if (record.type === "walked") {
@@ -160,6 +164,11 @@ export class Receiver {
       this.tree.end();
       this.answer(() => this.signLater());
     } else if (record.type !== "skip" && record.type !== "displaced") throw untrusted("a record out of turn");
+  }
+
+  private noteStaying({ path, reason }: RecordOf<"stays">): void {
+    if (this.staying.length < MAX_NAMED)
+      this.staying.push({ path: join(this.destination.top, path), reason: `It cannot be deleted. ${reason}` });
   }
 
   private takeFile(record: RecordOf<"file">, bytes: Uint8Array): void {

@@ -21,6 +21,8 @@ export interface Entry {
   ino: number;
   /** A link's target, or why an `other` or an `unknown` is left out. */
   text: string;
+  /** An `unknown` that `check` refused. */
+  isProtected?: boolean;
   /** Of a file, once it has been read. */
   digest?: string;
 }
@@ -75,8 +77,10 @@ export function look(path: string, local: string, { filter, check, digest }: Sca
     if (digest && entry.type === "file") entry.digest = digest(entry);
     return entry;
   } catch (error) {
+    if (error instanceof ActionError) return { ...unknown(path, local, error.message), isProtected: true };
     if (systemCodeOf(error) !== "ENOENT") return unknown(path, local, messageOf(error));
-    return local.includes("\uFFFD") ? unknown(path, local, "Its name is not UTF-8.") : undefined;
+    const isGarbled = local.includes("\uFFFD") && !filter.excludes(path, local, false);
+    return isGarbled ? unknown(path, local, "Its name is not UTF-8.") : undefined;
   }
 }
 

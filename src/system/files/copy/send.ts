@@ -137,13 +137,17 @@ export class Sender {
     return there;
   }
 
-  private async remove({ path, type }: Had): Promise<void> {
+  private async remove({ path, type, text }: Had): Promise<void> {
     const { spared, replaced } = this;
+    const { source } = this.sending;
     if (spared !== undefined && isBelow(spared, path)) return;
     const goesWhole = replaced !== undefined && isBelow(replaced, path);
-    if (type === "unknown" || this.sending.source.excludes(path, type === "folder")) {
+    if (type === "unknown" || source.excludes(path, type === "folder")) {
       if (goesWhole) throw folderInTheWay(replaced);
       this.spared = path;
+      // An `unknown` may be a file or a folder, so a pattern for either counts.
+      if (type === "unknown" && text && ![false, true].some((isFolder) => source.excludes(path, isFolder)))
+        await this.writer.add({ type: "stays", path, reason: text });
     } else if (!goesWhole) {
       this.leaveFolders(path);
       await this.sendFolders();
