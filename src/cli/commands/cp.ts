@@ -53,7 +53,7 @@ export const command = defineCommand({
     return withClient(options, async (client) => {
       // While the studio is asked for the machines, the socket is opened, the copy's code loaded and the source read.
       client.link.stayConnected();
-      const finding = legsOf(client, first, target, options);
+      const finding = legsOf(client, first, target, options.wait);
       finding.catch(() => {});
       const { copyLeg, readAhead } = await import("../copy/directions.ts");
       let unused = first.sessions === undefined ? readAhead({ sources, rules }) : undefined;
@@ -62,10 +62,11 @@ export const command = defineCommand({
       const { signal, deadline, open } = interruption;
       const remote = { client, signal, deadline, open };
       const begun = sync || dryRun ? undefined : beginCommand(stateDir, args);
+      const hasOneTarget = legs.every(({ to }) => to === legs[0]?.to);
       const meter = new Meter(legs.length === 1);
 
       async function copy(leg: Leg, restarts = 0): Promise<Result> {
-        const { session } = (leg.ownFolder ? leg.from : (leg.to ?? leg.from)) as Session;
+        const { session } = (leg.ownFolder && hasOneTarget ? leg.from : (leg.to ?? leg.from)) as Session;
         const prefix = legs.length > 1 ? `${session}: ` : "";
         const source = leg.from ? `${leg.from.session}:${first.path}` : first.path;
         const several = sources.length > 1 || (leg.from !== undefined && /[*?[]/.test(first.path));

@@ -14,24 +14,18 @@ export type Way = Omit<Remote, "session">;
 export interface Leg {
   from?: Session;
   to?: Session;
-  /** It is one of several that are fetched, each into a folder of its machine's name. */
+  /** Its source was not named but selected, so it goes into a folder of its machine's name. */
   ownFolder?: boolean;
 }
 
-export async function legsOf(
-  client: Client,
-  source: Place,
-  target: Place,
-  { wait, sync }: { wait?: number; sync: boolean },
-): Promise<Leg[]> {
+export async function legsOf(client: Client, source: Place, target: Place, wait: number | undefined): Promise<Leg[]> {
   const [froms = [undefined], tos = [undefined]] = await Promise.all(
     [source, target].map(({ sessions }) => (sessions === undefined ? undefined : findMachines(client, sessions, wait))),
   );
   if (froms.length > 1 && tos.length > 1)
     throw new SetupError("Both the source and the target mean several machines: name one machine for either.");
-  // On a day when a glob matches only one machine, --delete must not take the others' folders for leftovers.
-  const gathers = source.sessions !== froms[0]?.session && target.sessions === tos[0]?.session;
-  const ownFolder = froms.length > 1 || (sync && gathers);
+  // The selector decides, so that the target keeps its form on a day when a glob matches only one machine.
+  const ownFolder = source.sessions !== froms[0]?.session;
   return froms.flatMap((from) => tos.map((to) => ({ from, to, ownFolder })));
 }
 
