@@ -13,6 +13,7 @@ import { newSha256 } from "../../system/files/copy/read.ts";
 import { ReadAhead } from "../../system/files/copy/read-ahead.ts";
 import { Sender } from "../../system/files/copy/send.ts";
 import { globMatcher, Source } from "../../system/files/copy/source.ts";
+import { refuseStream } from "../../system/files/copy/streams.ts";
 import { Workspace } from "../../system/files/workspace.ts";
 import { whyUnavailable } from "../operator.ts";
 import { say } from "../output.ts";
@@ -89,6 +90,7 @@ async function copyFrom(remote: Remote, copy: Copy): Promise<CopyResult> {
   const to = resolve(copy.target.path);
   const targetFor = (names?: string[]): CopyTarget => ({ ...targetOf(copy, names, remote.session), to });
   const workspace = new Workspace({ root: parse(to).root, stateDir });
+  refuseStream(to);
   workspace.confine(to);
   for (const line of await recoverCopies(workspace.stateDir)) say(line);
   const key = resumeKey(targetFor());

@@ -3,6 +3,7 @@ import { closeSync, constants, fstatSync, openSync, read, readSync, type Stats }
 import { promisify } from "node:util";
 import { INLINE_BYTES } from "../../../protocol/copy/records.ts";
 import type { NewHash } from "../../../protocol/copy/wire.ts";
+import { ActionError } from "../../../protocol/errors.ts";
 import { MiB } from "../../../protocol/limits.ts";
 import { orUndefined } from "../../or-undefined.ts";
 import { changedError } from "../tree.ts";
@@ -59,7 +60,7 @@ export class OpenFile {
       buffers[turn % 2] ??= Buffer.allocUnsafe(Math.min(PIECE_BYTES, end - start));
       const buffer = buffers[turn % 2] as Buffer;
       const { bytesRead } = await readAt(this.fd, buffer, 0, Math.min(buffer.length, end - offset), offset);
-      if (bytesRead === 0) throw changedError(this.entry.local);
+      if (bytesRead === 0) throw this.wrongSize();
       return buffer.subarray(0, bytesRead);
     };
     let next = start < end ? readFrom(start, 0) : undefined;
@@ -87,10 +88,19 @@ export class OpenFile {
   /** Throws unless the bytes that were read, whose digest this is, are ones that the file held at one time. */
   async confirm(sha256: Buffer): Promise<void> {
     const { entry, fd } = this;
-    // Files in /proc hold more than their size says.
     const hasMore = readSync(fd, Buffer.alloc(1), 0, 1, entry.size) > 0;
-    const holds = isAsSeen(entry, fstatSync(fd)) ? !hasMore : sha256.equals(await this.sha256());
-    if (!holds) throw changedError(entry.local);
+    if (isAsSeen(entry, fstatSync(fd))) {
+      if (hasMore) throw this.wrongSize();
+    } else if (!sha256.equals(await this.sha256())) throw changedError(entry.local);
+  }
+
+  private wrongSize(): ActionError {
+    const { entry, fd } = this;
+    if (!isAsSeen(entry, fstatSync(fd))) return changedError(entry.local);
+    return new ActionError(
+      "io_error",
+      `The file ${entry.local} does not have the size that it states, as is usual in /proc and /sys: pass its bytes through "koksmat exec --raw".`,
+    );
   }
 
   close(): void {

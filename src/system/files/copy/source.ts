@@ -11,6 +11,7 @@ import type { Workspace } from "../workspace.ts";
 import { Filter } from "./filter.ts";
 import { quickDigest } from "./read.ts";
 import { type Entry, entryOf, inFolder, look, namesIn, requireReal, type ScanOptions, scan } from "./scan.ts";
+import { refuseStream } from "./streams.ts";
 
 const GLOB = /[*?[]/;
 const SEVERAL: Entry = { path: "", local: "", type: "folder", mode: 0o755, modified: 0, size: 0, ino: 0, text: "" };
@@ -52,6 +53,7 @@ export class Source {
       try {
         const isGlob = workspace && GLOB.test(path) && !orUndefined(() => existsSync(this.resolve(path)));
         several ||= isGlob === true;
+        if (!isGlob) refuseStream(workspace ? this.resolve(path) : path);
         if (isGlob) this.addMatches(path);
         else this.addNamed(path, several ? sourceName(written, sep === "\\") : undefined);
       } catch (error) {
@@ -88,7 +90,6 @@ export class Source {
   private addNamed(path: string, name: string | undefined): void {
     const local = this.resolve(path);
     const top = entryOf("", local, statSync(local));
-    if (top.type === "other") throw new ActionError("invalid_request", `${path} cannot be copied. ${top.text}`);
     if (this.rules.delete && top.type === "folder") this.refuseEmpty({ ...top, path: name ?? "" });
     if (name) this.named.add(name);
     if (name !== "") this.add(name ?? "", local);
