@@ -12,7 +12,7 @@ import {
   type RecordOf,
   untrusted,
 } from "../protocol/copy/records.ts";
-import { type NewHash, type Observer, RecordWriter, readNames, readRecords } from "../protocol/copy/wire.ts";
+import { type NewHash, type Observer, RecordWriter, readOutline, readRecords } from "../protocol/copy/wire.ts";
 import { ActionError } from "../protocol/errors.ts";
 import { jsonIn } from "../protocol/http.ts";
 import { MiB } from "../protocol/limits.ts";
@@ -134,7 +134,8 @@ export function upload(remote: Remote, to: string, content: Blob | Tree, { force
 export function downloadInto(remote: Remote, path: string, sink: Sink): Promise<void> {
   const run = new CopyRun(remote, { action: "pull", paths: [path] });
   return run.pull(async () => {
-    if (await readNames(run.channel)) throw new ActionError("not_found", `The path ${path} does not exist: check it.`);
+    if ((await readOutline(run.channel)).names)
+      throw new ActionError("not_found", `The path ${path} does not exist: check it.`);
     const order = new EntryOrder();
     let file: { writer: WritableStreamDefaultWriter<Uint8Array>; hash: ReturnType<NewHash> } | undefined;
     for await (const batch of readRecords(run.channel, newHash)) {

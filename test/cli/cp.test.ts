@@ -16,7 +16,7 @@ import { expect, test } from "vitest";
 import { nameOf, parsePlace } from "../../src/cli/copy/places.ts";
 import { apiRoutes } from "../../src/protocol/routes.ts";
 import { writeTree } from "../support/action-context.ts";
-import { newUser } from "../support/sandbox.ts";
+import { KOKSMAT, newUser } from "../support/sandbox.ts";
 import { startStudio } from "../support/studio.ts";
 import { treeOf } from "../support/tree.ts";
 
@@ -130,6 +130,8 @@ test("what cannot be copied is named, and nothing is half done", async () => {
     ["--delete d a:", 2, "only with --sync"],
     ["--sync --delete none/. a:d", 2, "is empty"],
     ["a:*.txt .", 1, "Nothing matches"],
+    ["e/pipe a:", 2, "is a socket, pipe or device"],
+    ["--sync a:d/old e/pipe", 1, "is a socket, pipe or device"],
   ];
   for (const [words, exitCode, text] of failures) {
     expect(await cp(...words.split(" "))).toMatchObject({ exitCode, stderr: expect.stringContaining(text) });
@@ -230,4 +232,34 @@ test("a copy that is run again goes inside the folder that it made only if it ha
     expect((await cp("src", "a,b:dst")).exitCode).toBe(0);
     expect([there, other.root].map((root) => treeOf(join(root, "dst")))).toEqual([tree, tree]);
   }
+});
+
+test("a glob or a label makes a folder for its machine although only one matches", async () => {
+  const { cp, here, there } = await rig({ args: ["--label", "role=web"] });
+  writeTree(there, { "app.log": "1", "a/f": "2" });
+  for (const words of ["a*:app.log glob", "role=web:app.log label", "a:app.log named", "--sync a*:a same"])
+    expect(await cp(...words.split(" "))).toMatchObject({ exitCode: 0, stderr: "" });
+  for (const name of ["glob", "label"]) expect(treeOf(join(here, name))).toEqual({ a: "/", "a/app.log": "1" });
+  expect(readFileSync(join(here, "named"), "utf8")).toBe("1");
+  expect(treeOf(join(here, "same/a"))).toEqual({ a: "/", "a/f": "2" });
+});
+
+test.skipIf(process.platform !== "linux")("a pipe or a file of /proc gets a true reason", async () => {
+  const { studio, here, there } = await rig();
+  writeTree(there, { m: "1" });
+  for (const [line, reason] of [
+    ["cp /proc/version a:x", "does not have the size that it states"],
+    ["cp /sys/devices/system/cpu/online a:x", "does not have the size that it states"],
+    ["cp /dev/stdin a:x", "/dev/stdin is a socket, pipe or device"],
+    ["cp a:m /dev/stdout", "/dev/stdout is a socket, pipe or device"],
+  ]) {
+    const { stderr } = await studio.user.run("sh", [
+      "-c",
+      `echo hi | "$0" "$1" ${line} | cat`,
+      process.execPath,
+      KOKSMAT,
+    ]);
+    expect(stderr).toMatch(new RegExp(`${reason}.*exec --raw`));
+  }
+  expect([treeOf(there), treeOf(here)]).toEqual([{ m: "1" }, {}]);
 });

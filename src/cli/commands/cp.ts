@@ -56,7 +56,7 @@ export const command = defineCommand({
       const finding = legsOf(client, first, target, options.wait);
       finding.catch(() => {});
       const { copyLeg, readAhead } = await import("../copy/directions.ts");
-      let unused = first.sessions === undefined ? readAhead({ sources, rules }) : undefined;
+      let unused = first.sessions === undefined ? await readAhead({ sources, rules }) : undefined;
       const legs = await finding;
       const interruption = new Interruption();
       const { signal, deadline, open } = interruption;

@@ -3,11 +3,11 @@ import { hostname } from "node:os";
 import { join, parse, resolve } from "node:path";
 import { CopyRun, type Remote } from "../../client/copy-run.ts";
 import { whyNotLive } from "../../client/run.ts";
-import type { CopyResult, CopyRules, CopyTarget } from "../../protocol/actions/copy.ts";
+import type { CopyResult, CopyRules, CopyTarget, Outline } from "../../protocol/actions/copy.ts";
 import type { Session } from "../../protocol/api.ts";
 import type { Channel, Piece } from "../../protocol/channel/channel.ts";
 import { untrusted } from "../../protocol/copy/records.ts";
-import { type Observer, readNames, readRecords } from "../../protocol/copy/wire.ts";
+import { type Observer, readOutline, readRecords } from "../../protocol/copy/wire.ts";
 import { messageOf, SetupError } from "../../protocol/errors.ts";
 import { newSha256 } from "../../system/files/copy/read.ts";
 import { ReadAhead } from "../../system/files/copy/read-ahead.ts";
@@ -15,10 +15,12 @@ import { Sender } from "../../system/files/copy/send.ts";
 import { globMatcher, Source } from "../../system/files/copy/source.ts";
 import { refuseStream } from "../../system/files/copy/streams.ts";
 import { Workspace } from "../../system/files/workspace.ts";
+import type { Commands } from "../../system/process/commands.ts";
 import { whyUnavailable } from "../operator.ts";
 import { say } from "../output.ts";
+import { landingOf } from "./landing.ts";
 import type { Leg, Way } from "./legs.ts";
-import { meansFolder, nameOf, type Place, refuseSameNames } from "./places.ts";
+import { nameOf, type Place, refuseSameNames } from "./places.ts";
 
 /** One copy between two machines, of which one may be this one. */
 export interface Copy {
@@ -33,26 +35,25 @@ export interface Copy {
   ahead?: ReadAhead;
 }
 
-function targetOf(
-  { sources, target, force, commandId }: Copy,
-  names: string[] | undefined,
-  from = hostname(),
-): CopyTarget {
+function targetOf({ sources, target, force, commandId }: Copy, outline: Outline, from = hostname()): CopyTarget {
   const paths = sources.map(({ sessions, path }) => (sessions === undefined ? resolve(path) : path));
   const resume = hash("sha256", JSON.stringify([from, paths]));
-  const name = names ? "" : nameOf(sources[0] as Place);
-  return { to: target.path, name, names, folder: meansFolder(target, sources), force, resume, command_id: commandId };
+  const { names, tracked } = outline;
+  const landing = landingOf(sources, target, outline);
+  return { to: target.path, ...landing, names, tracked, force, resume, command_id: commandId };
 }
 
 /** What arrives is called what the user asked for, whatever the machine says. */
-async function namesFrom(channel: Channel, sources: readonly Place[]): Promise<string[] | undefined> {
-  const names = await readNames(channel);
+async function outlineFrom(channel: Channel, { sources, rules }: Copy): Promise<Outline> {
+  const outline = await readOutline(channel);
+  const { names } = outline;
   const asked = new Set(sources.map(nameOf));
   const globs = [...asked].filter((name) => /[*?[]/.test(name)).map(globMatcher);
   const stranger = names?.find((name) => !asked.has(name) && !globs.some((matches) => matches(name)));
   if (stranger !== undefined && !asked.has("")) throw untrusted(`${stranger}, which was not asked for`);
   if (!names && sources.length > 1) throw untrusted("one source for several");
-  return names;
+  // Only a sync lets a folder become an existing target.
+  return rules.sync ? outline : { names };
 }
 
 function startPull(from: Remote, { sources, rules }: Copy, listing: boolean): CopyRun {
@@ -60,25 +61,27 @@ function startPull(from: Remote, { sources, rules }: Copy, listing: boolean): Co
 }
 
 /** Starts to read the local sources. */
-export function readAhead(copy: Pick<Copy, "sources" | "rules">): ReadAhead {
-  return new ReadAhead(localSource(copy));
+export async function readAhead(copy: Pick<Copy, "sources" | "rules">): Promise<ReadAhead> {
+  return new ReadAhead(await localSource(copy));
 }
 
-function localSource({ sources, rules }: Pick<Copy, "sources" | "rules">): Source {
-  try {
-    return new Source(
-      sources.map(({ path }) => path),
-      rules,
-    );
-  } catch (error) {
+async function localSource({ sources, rules }: Pick<Copy, "sources" | "rules">): Promise<Source> {
+  const paths = sources.map(({ path }) => path);
+  const commands = rules.gitignore ? await localCommands() : undefined;
+  return Source.open(paths, rules, { commands }).catch((error: unknown) => {
     throw new SetupError(messageOf(error));
-  }
+  });
 }
 
-function copyTo(remote: Remote, copy: Copy): Promise<CopyResult> {
+async function localCommands(): Promise<Commands> {
+  const { Commands } = await import("../../system/process/commands.ts");
+  return new Commands({ root: process.cwd() });
+}
+
+async function copyTo(remote: Remote, copy: Copy): Promise<CopyResult> {
   const { rules, observe, ahead } = copy;
-  const source = ahead?.source ?? localSource(copy);
-  const run = new CopyRun(remote, { action: "push", ...targetOf(copy, source.names), ...rules });
+  const source = ahead?.source ?? (await localSource(copy));
+  const run = new CopyRun(remote, { action: "push", ...targetOf(copy, source.outline()), ...rules });
   const { channel, signal } = run;
   return run.push(() => new Sender({ source, ahead, rules, channel, listing: true, signal, observe }).run());
 }
@@ -88,18 +91,18 @@ async function copyFrom(remote: Remote, copy: Copy): Promise<CopyResult> {
   const { attemptsIn, recoverCopies } = await import("../../system/files/copy/settle.ts");
   const { rules, observe, stateDir } = copy;
   const to = resolve(copy.target.path);
-  const targetFor = (names?: string[]): CopyTarget => ({ ...targetOf(copy, names, remote.session), to });
+  const targetFor = (outline: Outline): CopyTarget => ({ ...targetOf(copy, outline, remote.session), to });
   const workspace = new Workspace({ root: parse(to).root, stateDir });
   refuseStream(to);
   workspace.confine(to);
   for (const line of await recoverCopies(workspace.stateDir)) say(line);
-  const key = resumeKey(targetFor());
+  const key = resumeKey(targetFor({}));
   // With nothing here to compare, the machine can start at once.
   const listing = rules.sync || attemptsIn(workspace.stateDir).some((attempt) => attempt.key === key);
   const run = startPull(remote, copy, listing);
   const { channel, signal } = run;
   return run.pull(async () => {
-    const target = targetFor(await namesFrom(channel, copy.sources));
+    const target = targetFor(await outlineFrom(channel, copy));
     return new Receiver({ workspace, target, rules, channel, listing, signal, observe }).run();
   });
 }
@@ -115,7 +118,7 @@ async function* passedOn(from: Channel, to: Channel): AsyncGenerator<Piece, void
 function copyBetween(from: Remote, to: Remote, copy: Copy): Promise<CopyResult> {
   const pull = startPull(from, copy, true);
   return pull.pull(async () => {
-    const target = targetOf(copy, await namesFrom(pull.channel, copy.sources), from.session);
+    const target = targetOf(copy, await outlineFrom(pull.channel, copy), from.session);
     const push = new CopyRun(to, { action: "push", ...target, ...copy.rules });
     const answers = async (): Promise<void> => {
       for await (const _ of passedOn(push.channel, pull.channel));
@@ -141,6 +144,7 @@ export function copyLeg({ from, to, ownFolder }: Leg, given: Copy, remote: Way):
   if (from && ownFolder) {
     const name = encodeURIComponent(from.session).replace(/^\./, "%2E");
     copy.target.path = `${to ? `${copy.target.path}/${name}` : join(copy.target.path, name)}/`;
+    copy.target.isMachineFolder = true;
   }
   const [source, target] = [from, to].map((machine) => machine && { ...remote, session: machine.session });
   if (source && target) return copyBetween(source, target, copy);

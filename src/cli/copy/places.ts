@@ -8,6 +8,8 @@ export interface Place {
   path: string;
   /** Whether its machine runs Windows, where a backslash parts names. Elsewhere that is a character like any other. */
   windows?: boolean;
+  /** Its last name is not the user's, but that of the machine whose files it gets. */
+  isMachineFolder?: boolean;
 }
 
 function localPath(word: string): string {
@@ -36,6 +38,10 @@ function withSlashes(place: Place): string {
 
 export function nameOf(source: Place): string {
   return sourceName(source.path, isOnWindows(source));
+}
+
+export function endsInSlash(place: Place): boolean {
+  return withSlashes(place).endsWith("/");
 }
 
 /** Whether the user's words make the target a folder, even one that does not exist yet. */

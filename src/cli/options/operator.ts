@@ -80,7 +80,7 @@ export const copyOptions = {
     only: "command-line",
   }),
   exclude: list(text, { describe: "Leave out what this pattern matches, as in .gitignore", only: "command-line" }),
-  gitignore: flag({ describe: "Leave out .git, and what .gitignore files name", only: "command-line" }),
+  gitignore: flag({ describe: "Leave out .git, and what git ignores", only: "command-line" }),
   dryRun: flag({ describe: "List what would change, and change nothing", only: "command-line" }),
   noClobber: flag({ describe: "Copy nothing if a file would be replaced" }),
   recursive: flag({ describe: "Accepted as by scp; folders are always copied", alias: "r", only: "command-line" }),

@@ -1,22 +1,47 @@
 import * as z from "zod";
+import { isPlainPath } from "../copy/records.ts";
 import { argumentSchema } from "./commands.ts";
 
 /* `push` and `pull` move files on their main channel, in the records of ../copy/records.ts. */
 
 /** Sources, or matches of a glob, in one copy. What they hold has no limit. */
 export const MAX_SOURCES = 100_000;
+/** Enough of a folder's names to know its copy by. */
+export const MAX_HELD_NAMES = 1000;
+/** Any more tracked files that a rule ignores are sent again by each sync. */
+export const MAX_TRACKED = 10_000;
 
 const nameSchema = argumentSchema.refine(
   (name) => !name.includes("/") && name !== "." && name !== "..",
   'expected one name, and neither "." nor ".."',
 );
-export const namesSchema = z.lazy(() => z.array(nameSchema.min(1)).max(MAX_SOURCES));
+
+const outline = () => ({
+  names: z
+    .array(nameSchema.min(1))
+    .max(MAX_SOURCES)
+    .optional()
+    .describe("For several sources: their names inside the folder `to`"),
+  holds: z
+    .array(nameSchema.min(1))
+    .max(MAX_HELD_NAMES)
+    .optional()
+    .describe("For a sync of one folder: the names at its top. It then becomes `to`, unless that is unlike it"),
+  tracked: z
+    .array(argumentSchema.min(1).refine(isPlainPath, 'expected names joined by "/"'))
+    .max(MAX_TRACKED)
+    .optional()
+    .describe("For a sync with `gitignore`: the paths that are compared although a rule ignores them"),
+});
+export const outlineSchema = z.lazy(() => z.object(outline()));
+/** What a receiver must know of the source before it says what it has. */
+export type Outline = z.infer<typeof outlineSchema>;
 
 const rules = () => ({
   sync: z.boolean().default(false).describe("Send only what differs, and keep modes and modification times"),
   delete: z.boolean().default(false).describe("With `sync`: remove what the source lacks, unless it is excluded"),
   exclude: z.array(z.string().max(1024)).max(1000).default([]).describe("Patterns as in .gitignore"),
-  gitignore: z.boolean().default(false).describe("Leave out .git, and what .gitignore files name"),
+  gitignore: z.boolean().default(false).describe("Leave out .git, and what git ignores"),
   dry_run: z.boolean().default(false).describe("Send no file's data, and change nothing"),
 });
 /** What both ends of a copy go by. */
@@ -30,7 +55,7 @@ export const pushSchema = z.lazy(() =>
     .object({
       to: argumentSchema.min(1).describe("Relative to the agent's root, or absolute and inside it"),
       name: nameSchema.default("").describe("What the one source is called inside `to`, if that is a folder"),
-      names: namesSchema.optional().describe("For several sources: their names inside the folder `to`"),
+      ...outline(),
       folder: z.boolean().default(false).describe("`to` is a folder, even if it does not exist yet"),
       force: z.boolean().default(false).describe("Replace files that exist"),
       resume: z.string().max(128).optional().describe("The same text finds what an interrupted copy had sent"),

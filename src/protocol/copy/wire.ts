@@ -1,15 +1,17 @@
 import * as z from "zod";
-import { namesSchema } from "../actions/copy.ts";
+import { type Outline, outlineSchema } from "../actions/copy.ts";
 import { hexOf, joined } from "../bytes.ts";
 import type { Channel, Piece } from "../channel/channel.ts";
 import { packFrame } from "../channel/frames.ts";
 import { FrameReader, frameHead } from "../frames.ts";
+import { jsonIn } from "../http.ts";
 import { KiB, MiB } from "../limits.ts";
 import { type CopyRecord, damaged, recordSchema, untrusted } from "./records.ts";
 
 /*
  * `records` messages are a stream of frames. A frame's header is a list of records, and its payload the `length` bytes
- * of each. `data` messages are the bytes of the open file, as they are. A `pull` starts with `names`, then `start`.
+ * of each. `data` messages are the bytes of the open file, as they are. A `pull` starts with its outline, as JSON in
+ * `names` messages, and then `start`.
  */
 
 const BATCH_BYTES = 128 * KiB;
@@ -98,13 +100,12 @@ export async function* readRecords(pieces: AsyncIterable<Piece>, newHash: NewHas
   }
 }
 
-/** Says whether there is one source, or several under these names. */
-export async function sendNames(channel: Channel, names: readonly string[] | undefined): Promise<void> {
-  if (names) await channel.send({ type: "names" }, new TextEncoder().encode(names.join("/")));
+export async function sendOutline(channel: Channel, outline: Outline): Promise<void> {
+  await channel.send({ type: "names" }, new TextEncoder().encode(JSON.stringify(outline)));
   await channel.send({ type: "start" });
 }
 
-export async function readNames(pieces: AsyncIterable<Piece>): Promise<string[] | undefined> {
+export async function readOutline(pieces: AsyncIterable<Piece>): Promise<Outline> {
   const parts: Uint8Array[] = [];
   let size = 0;
   for await (const { message, bytes } of pieces) {
@@ -112,9 +113,8 @@ export async function readNames(pieces: AsyncIterable<Piece>): Promise<string[] 
     if (message.type !== "names" || size > MAX_FRAME_BYTES) break;
     parts.push(bytes);
   }
-  if (parts.length === 0) return undefined;
-  const text = new TextDecoder("utf-8", { ignoreBOM: true }).decode(joined(parts));
-  const { data: names } = namesSchema.safeParse(text === "" ? [] : text.split("/"));
-  if (!names) throw untrusted("a name that leads out of the target");
-  return names;
+  if (parts.length === 0) return {};
+  const { data: outline } = outlineSchema.safeParse(jsonIn(joined(parts)));
+  if (!outline) throw untrusted("a name that leads out of the target");
+  return outline;
 }

@@ -1,5 +1,5 @@
 import { lstatSync, readFileSync, realpathSync } from "node:fs";
-import { join, sep } from "node:path";
+import { join, resolve, sep } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { MiB } from "../../protocol/limits.ts";
 import { orUndefined } from "../or-undefined.ts";
@@ -30,14 +30,32 @@ export interface RuleFile {
 }
 
 export function rulesIn(folder: string): RuleFile[] {
-  return [".gitignore", ".git/info/exclude"].flatMap((name) => readRules(folder, join(folder, name)));
+  const shared = orUndefined(() => sharedGitFolder(folder));
+  const own = readRules(folder, join(folder, ".gitignore"));
+  return shared ? [...own, ...readRules(folder, join(shared, "info", "exclude"))] : own;
+}
+
+/** In a worktree or a submodule `.git` is a file that names a folder, and a worktree's folder names the main one. */
+function sharedGitFolder(top: string): string | undefined {
+  const dotGit = join(top, ".git");
+  const stats = lstatSync(dotGit, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return stats && dotGit;
+  const [, named] = /^gitdir: (.+)/.exec(readText(dotGit) ?? "") ?? [];
+  if (named === undefined) return undefined;
+  const own = realpathSync.native(resolve(top, named));
+  return realpathSync.native(resolve(own, readText(join(own, "commondir"))?.trim() ?? ""));
+}
+
+function readText(file: string): string | undefined {
+  const stats = orUndefined(() => lstatSync(file, { throwIfNoEntry: false }));
+  if (!stats?.isFile() || stats.size > MAX_RULE_FILE_BYTES || realpathSync.native(file) !== file) return undefined;
+  return new TextDecoder().decode(readFileSync(file));
 }
 
 /** The rules in `file`, which count from `folder`. None if a link leads to it. */
 export function readRules(folder: string, file: string): RuleFile[] {
-  const stats = orUndefined(() => lstatSync(file, { throwIfNoEntry: false }));
-  if (!stats?.isFile() || stats.size > MAX_RULE_FILE_BYTES || realpathSync.native(file) !== file) return [];
-  return [{ folder, patterns: new Patterns(new TextDecoder().decode(readFileSync(file))) }];
+  const text = readText(file);
+  return text === undefined ? [] : [{ folder, patterns: new Patterns(text) }];
 }
 
 /** The nearest file that has a say decides. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CopyResult, PullInput, PushInput } from "../../../protocol/actions/copy.ts";
 import type { Line } from "../../../protocol/channel/line.ts";
-import { sendNames } from "../../../protocol/copy/wire.ts";
+import { sendOutline } from "../../../protocol/copy/wire.ts";
 import { ActionError } from "../../../protocol/errors.ts";
 import type { ActionContext, Outcome } from "../../../runner/action.ts";
 import { openStoppableLine } from "../../../runner/stoppable-line.ts";
@@ -72,9 +72,9 @@ export async function push(input: PushInput, context: ActionContext): Promise<Ou
 }
 
 export async function pull(input: PullInput, context: ActionContext): Promise<Outcome> {
-  const source = new Source(input.paths, input, context.workspace);
+  const source = await Source.open(input.paths, input, context);
   const { main: channel, signal } = lineOf(context);
-  await sendNames(channel, source.names);
+  await sendOutline(channel, source.outline());
   const sender = new Sender({ source, rules: input, channel, listing: input.listing || input.sync, signal });
   const result = await sender.run();
   await sender.confirmed();

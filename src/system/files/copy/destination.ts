@@ -5,6 +5,7 @@ import { isFolder, isWithin } from "../paths.ts";
 import { entryAt } from "../transaction/disk.ts";
 import type { Guard, Workspace } from "../workspace.ts";
 import { Filter } from "./filter.ts";
+import { requireLikeness } from "./likeness.ts";
 import { Mark } from "./marks.ts";
 import { quickDigest } from "./read.ts";
 import { type Entry, inFolder, look, namesIn, requireReal, scan } from "./scan.ts";
@@ -23,12 +24,14 @@ export class Destination {
   readonly force: boolean;
   readonly filter: Filter;
   readonly guard: Guard;
-  /** Where the source takes the name `to`, and does not go inside it. */
+  /** Without a sync, where the source takes the name `to`, and does not go inside it. */
   readonly mark: Mark | undefined;
+  /** The sender's word on what is tracked counts for what is compared, and not for what may be removed. */
+  private readonly listed: Filter;
 
   constructor(
     workspace: Workspace,
-    { to, name, names, folder, force, resume, command_id }: CopyTarget,
+    { to, name, names, holds, tracked, folder, force, resume, command_id }: CopyTarget,
     private readonly rules: CopyRules,
   ) {
     this.guard = workspace.guard();
@@ -36,8 +39,9 @@ export class Destination {
     this.names = names && new Set(names);
     this.force = force;
     const named = workspace.confine(to);
-    const mark = new Mark(workspace.stateDir, named, { name, sync: rules.sync, resume, command_id });
-    const into = !names && name !== "" && (folder || (isFolder(named) && !mark.isSet));
+    const mark = rules.sync ? undefined : new Mark(workspace.stateDir, named, { name, resume, command_id });
+    const into = !names && name !== "" && (folder || (!holds && isFolder(named) && !mark?.isSet));
+    if (holds && !into) requireLikeness(named, { name, holds, deletes: rules.delete }, this.filter);
     if (!into && !names && name !== "" && !rules.dry_run) this.mark = mark;
     this.isNamed = !into;
     // As for cp, a link of the source's name is followed. As for rsync, a sync replaces it.
@@ -45,6 +49,8 @@ export class Destination {
     if (into && rules.sync && dirname(this.top) !== named)
       throw new ActionError("denied", `The name ${name} leads out of ${named}: rename it.`);
     this.guard.entry(this.top);
+    this.listed = new Filter(rules, workspace.root);
+    this.listed.include(this.top, tracked ?? []);
     let above = dirname(this.top);
     for (; !entryAt(above) && above !== dirname(above); above = dirname(above)) this.missing.unshift(above);
     if (!isFolder(above))
@@ -58,7 +64,7 @@ export class Destination {
 
   /** What a sync compares with. */
   *entries(): Generator<Entry, void> {
-    const options = { filter: this.filter, check: this.guard.entry, digest: quickDigest };
+    const options = { filter: this.listed, check: this.guard.entry, digest: quickDigest };
     const top = this.rules.sync ? look("", this.top, options) : undefined;
     if (!top) return;
     if (!this.names) return yield* scan(top, options);

@@ -1,11 +1,18 @@
 import { existsSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import type { CopyRules } from "../../../protocol/actions/copy.ts";
-import { matches, Patterns, type RuleFile, rulesIn } from "../gitignore.ts";
-import { isWithin } from "../paths.ts";
+import { orUndefined } from "../../or-undefined.ts";
+import { matches, Patterns, type RuleFile, readRules, rulesIn } from "../gitignore.ts";
+import { isWithin, realPathOf } from "../paths.ts";
+
+const EVERYTHING = new Patterns("*");
 
 /** What a copy leaves out. It keeps the rules of one folder and its parents, so ask in the order of a walk. */
 export class Filter {
+  /** Tracked files, with the folders on the way to them. Git ignores none of them, whatever the rules say. */
+  readonly tracked = new Set<string>();
+  /** The rules of `core.excludesFile`, by the top that they count from. */
+  private readonly userRules = new Map<string, RuleFile[]>();
   private readonly patterns: Patterns | undefined;
   private readonly open: { folder: string; files: RuleFile[] }[] = [];
   /** Where a walk began outside any repository. Its rules still count after a question about another source. */
@@ -19,6 +26,27 @@ export class Filter {
     if (rules.exclude.length > 0) this.patterns = new Patterns(rules.exclude);
   }
 
+  /** Takes these files, named from `folder`, for tracked. */
+  include(folder: string, files: readonly string[]): void {
+    for (const file of files)
+      for (let at = join(folder, file); at.length > folder.length && !this.tracked.has(at); at = dirname(at))
+        this.tracked.add(at);
+    this.open.length = 0;
+  }
+
+  /** For a folder that the user has named, of which not only the tracked files are meant. */
+  exempt(folder: string): void {
+    this.tracked.delete(folder);
+    this.open.length = 0;
+  }
+
+  /** For the repository that holds `folder`, or else for that folder. */
+  useUserFile(folder: string, file: string): void {
+    const top = this.repositoryOf(folder) ?? folder;
+    this.userRules.set(top, orUndefined(() => readRules(top, realPathOf(resolve(top, file)))) ?? []);
+    this.open.length = 0;
+  }
+
   /** By the path within the copy alone, on which both ends agree. */
   names(path: string, isFolder: boolean): boolean {
     if (path === "") return false;
@@ -28,25 +56,37 @@ export class Filter {
   /** `local` is where that path is on this machine. */
   excludes(path: string, local: string, isFolder: boolean): boolean {
     if (this.names(path, isFolder)) return true;
-    return this.rules.gitignore && path !== "" && matches(this.rulesFor(dirname(local)), local, isFolder);
+    if (!this.rules.gitignore || path === "") return false;
+    return matches(this.rulesFor(dirname(local)), local, isFolder) && !this.tracked.has(local);
   }
 
   private rulesFor(folder: string): RuleFile[] {
     let nearest = this.open.at(-1);
     for (; nearest && !isWithin(nearest.folder, folder); nearest = this.open.at(-1)) this.open.pop();
     if (nearest?.folder === folder) return nearest.files;
-    const hasOuter = !existsSync(join(folder, ".git")) && (nearest !== undefined || this.isInRepository(folder));
+    const hasOuter = !existsSync(join(folder, ".git")) && (nearest !== undefined || this.isBelowTop(folder));
     if (!hasOuter && !nearest) this.tops.add(folder);
-    const outer = hasOuter ? this.rulesFor(dirname(folder)) : [];
-    // Whoever names an ignored folder means to copy it.
-    const files = [...rulesIn(folder), ...(matches(outer, folder, true) ? [] : outer)];
+    const outer = hasOuter ? this.rulesFor(dirname(folder)) : (this.userRules.get(folder) ?? []);
+    const isIgnored = hasOuter && matches(outer, folder, true);
+    // An ignored folder is entered for its tracked files alone, or else because it was named, which means all of it.
+    const files =
+      isIgnored && this.tracked.has(folder)
+        ? [{ folder, patterns: EVERYTHING }]
+        : [...rulesIn(folder), ...(isIgnored ? [] : outer)];
     this.open.push({ folder, files });
     return files;
   }
 
-  private isInRepository(folder: string): boolean {
-    if (existsSync(join(folder, ".git"))) return true;
-    if (folder === this.boundary || folder === dirname(folder)) return false;
-    return this.tops.has(dirname(folder)) || this.isInRepository(dirname(folder));
+  private repositoryOf(folder: string): string | undefined {
+    return this.upwards(folder).find((it) => existsSync(join(it, ".git")));
+  }
+
+  private isBelowTop(folder: string): boolean {
+    return this.upwards(folder).some((it) => existsSync(join(it, ".git")) || (it !== folder && this.tops.has(it)));
+  }
+
+  private upwards(folder: string): string[] {
+    const isLast = folder === this.boundary || folder === dirname(folder);
+    return isLast ? [folder] : [folder, ...this.upwards(dirname(folder))];
   }
 }

@@ -5,9 +5,9 @@ import { DAY_MS } from "../../../protocol/limits.ts";
 import { orUndefined } from "../../or-undefined.ts";
 
 /*
- * `cp src dst` makes dst the first time, and dst/src the second. A sync that is run again, and a copy that is repeated
- * because its sender never saw it end, must not do that. So the receiver marks the folder that it has made, and the
- * sender keeps one id for a command until that has succeeded.
+ * `cp src dst` makes dst the first time, and dst/src the second. A copy that is repeated because its sender never saw
+ * it end must not do that. So the receiver marks the folder that it has made, and the sender keeps one id for a command
+ * until that has succeeded.
  */
 
 const TIDY_EVERY_MS = 3_600_000;
@@ -42,7 +42,7 @@ function identityOf(folder: string): string {
 
 /** Says that `folder` is the copy of a source called `name`, and no place to put that source in. */
 export class Mark {
-  /** Counts for every such copy: for good after a sync, and else until the copy is in place. */
+  /** Counts for every such copy, until it is in place. */
   private readonly file: string;
   /** From then on, counts for the repeats of one command. */
   private readonly repeatFile: string | undefined;
@@ -50,10 +50,10 @@ export class Mark {
   constructor(
     stateDir: string,
     private readonly folder: string,
-    private readonly copy: { name: string; sync: boolean; resume?: string; command_id?: string },
+    copy: { name: string; resume?: string; command_id?: string },
   ) {
-    const key = keyOf(folder, copy.name, copy.sync || copy.resume);
-    this.file = join(stateDir, "synced", key);
+    const key = keyOf(folder, copy.name, copy.resume);
+    this.file = join(stateDir, "making", key);
     this.repeatFile = copy.command_id && join(stateDir, "copied", keyOf(key, copy.command_id));
   }
 
@@ -69,7 +69,6 @@ export class Mark {
 
   /** Once the copy is in place. */
   release(): void {
-    if (this.copy.sync) return;
     if (this.repeatFile && this.isSet)
       orUndefined(() => writeFresh(this.repeatFile as string, identityOf(this.folder)));
     rmSync(this.file, { force: true });

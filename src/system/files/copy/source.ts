@@ -1,15 +1,24 @@
 import { existsSync, statSync } from "node:fs";
-import { dirname, isAbsolute, join, parse, sep } from "node:path";
-import { type CopyRules, MAX_SOURCES } from "../../../protocol/actions/copy.ts";
+import { basename, dirname, isAbsolute, join, parse, relative, sep } from "node:path";
+import {
+  type CopyRules,
+  MAX_HELD_NAMES,
+  MAX_SOURCES,
+  MAX_TRACKED,
+  type Outline,
+} from "../../../protocol/actions/copy.ts";
 import { sourceName } from "../../../protocol/copy/names.ts";
 import { ActionError, systemCodeOf } from "../../../protocol/errors.ts";
 import { orUndefined } from "../../or-undefined.ts";
+import type { Commands } from "../../process/commands.ts";
 import { fileError } from "../errors.ts";
+import { GitReader } from "../git.ts";
 import { Patterns } from "../gitignore.ts";
-import { expandHome, realPathOf } from "../paths.ts";
+import { expandHome, isFolder, realPathOf } from "../paths.ts";
 import type { Workspace } from "../workspace.ts";
 import { Filter } from "./filter.ts";
 import { quickDigest } from "./read.ts";
+import { Repositories } from "./repositories.ts";
 import { type Entry, entryOf, inFolder, look, namesIn, requireReal, type ScanOptions, scan } from "./scan.ts";
 import { refuseStream } from "./streams.ts";
 
@@ -27,6 +36,14 @@ function matchesIn(folder: string, glob: string): string[] {
   return (orUndefined(() => namesIn(folder)) ?? []).filter(globMatcher(glob));
 }
 
+interface Surroundings {
+  /** With it, the paths are another machine's words: they are confined, and may be globs. */
+  workspace?: Workspace;
+  /** To ask git with, for `gitignore`. */
+  commands?: Commands;
+  signal?: AbortSignal;
+}
+
 /** What a copy sends: one file or folder, or several side by side in a folder that is none of this machine's. */
 export class Source {
   /** Undefined for one source. */
@@ -34,11 +51,26 @@ export class Source {
   private readonly tops = new Map<string, string>();
   /** Of the tops, those that the user wrote out. No .gitignore leaves these out. */
   private readonly named = new Set<string>();
+  /** For `delete`: the folders that must hold something. */
+  private readonly folders: Entry[] = [];
   private readonly options: ScanOptions;
   private readonly resolve: (path: string) => string;
 
-  /** With a `workspace`, the paths are another machine's words: they are confined, and may be globs. */
-  constructor(
+  static async open(paths: readonly string[], rules: CopyRules, surroundings: Surroundings = {}): Promise<Source> {
+    const { workspace, commands, signal = new AbortController().signal } = surroundings;
+    const source = new Source(paths, rules, workspace);
+    if (rules.gitignore && commands) await source.askGit(new GitReader(commands, signal), signal);
+    for (const folder of source.folders) {
+      try {
+        source.refuseEmpty(folder);
+      } catch (error) {
+        throw fileError(error, folder.local, "read");
+      }
+    }
+    return source;
+  }
+
+  private constructor(
     paths: readonly string[],
     readonly rules: CopyRules,
     workspace?: Workspace,
@@ -64,6 +96,12 @@ export class Source {
     this.names = several ? [...this.tops.keys()].sort() : undefined;
   }
 
+  outline(): Outline {
+    if (!this.rules.sync) return { names: this.names };
+    const tracked = this.trackedPaths().slice(0, MAX_TRACKED);
+    return { names: this.names, holds: this.heldNames(), tracked: tracked.length > 0 ? tracked : undefined };
+  }
+
   *entries(): Generator<Entry, void> {
     if (this.names) yield SEVERAL;
     for (const name of this.names ?? [""]) {
@@ -82,6 +120,32 @@ export class Source {
     return this.options.filter.excludes(path, join(top, ...rest), isFolder);
   }
 
+  private async askGit(git: GitReader, signal: AbortSignal): Promise<void> {
+    const repositories = new Repositories(git, this.options, signal);
+    const tops = [...this.tops].map(([name, local]) => ({ name, local, isNamed: name === "" || this.named.has(name) }));
+    for (const { name, local, isNamed } of tops) await repositories.survey(name, local, isNamed);
+    for (const { local, isNamed } of tops) if (isNamed) this.options.filter.exempt(local);
+  }
+
+  private trackedPaths(): string[] {
+    const names = new Map([...this.tops].map(([name, local]) => [local, name]));
+    return [...this.options.filter.tracked].flatMap((local) => {
+      let top = local;
+      while (!names.has(top) && top !== dirname(top)) top = dirname(top);
+      const name = names.get(top);
+      return name === undefined ? [] : join(name, relative(top, local)).replaceAll(sep, "/");
+    });
+  }
+
+  private heldNames(): string[] | undefined {
+    const top = this.tops.get("");
+    if (top === undefined || !isFolder(top)) return undefined;
+    const names = orUndefined(() => namesIn(top)) ?? [];
+    // A folder of the source's own name is what the receiver looks for first.
+    const own = names.filter((name) => name === basename(top));
+    return [...new Set([...own, ...names.slice(0, MAX_HELD_NAMES - own.length)])];
+  }
+
   private lookAt(name: string, local: string): Entry | undefined {
     const filter = this.named.has(name) ? new Filter({ ...this.rules, gitignore: false }) : this.options.filter;
     return look(name, local, { ...this.options, filter });
@@ -90,7 +154,7 @@ export class Source {
   private addNamed(path: string, name: string | undefined): void {
     const local = this.resolve(path);
     const top = entryOf("", local, statSync(local));
-    if (this.rules.delete && top.type === "folder") this.refuseEmpty({ ...top, path: name ?? "" });
+    if (this.rules.delete && top.type === "folder") this.folders.push({ ...top, path: name ?? "" });
     if (name) this.named.add(name);
     if (name !== "") this.add(name ?? "", local);
     else for (const child of namesIn(local)) this.add(child, inFolder(local, child));
@@ -126,7 +190,7 @@ export class Source {
 
   private addMatch(name: string, local: string): void {
     const top = this.rules.delete ? look(name, local, this.options) : undefined;
-    if (top?.type === "folder") this.refuseEmpty(top);
+    if (top?.type === "folder") this.folders.push(top);
     this.add(name, local);
   }
 

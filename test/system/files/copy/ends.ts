@@ -35,7 +35,7 @@ export async function copy(from: string, workspace: Workspace, { observe, tamper
   const { line, far, rules, received } = receiving(workspace, fields, tamper);
   const sending = { rules, channel: line.main, listing: true, signal: line.signal };
   try {
-    const source = new Source([from], rules);
+    const source = await Source.open([from], rules);
     await new Sender({ ...sending, source, observe: (record, bytes) => observe?.(record, bytes, far) }).run();
   } catch (error) {
     far.close(error as Error);

@@ -112,10 +112,18 @@ test("a sync gets into the read-only folders of the target, and leaves them as t
   expect([result.deleted, tree, mode]).toEqual([4, { f: "new" }, 0o555]);
 });
 
+test("a sync replaces a file that its owner cannot read", async () => {
+  const { result, root } = await run("user", 0, async (base) => {
+    chmodSync(join(base, "root/last"), 0);
+    if (process.getuid?.() === 0) await execa("chown", ["-R", "65534", base]);
+  });
+  expect([result.code, treeOf(root)]).toEqual([undefined, TREES[1]]);
+});
+
 test.each([false, true])(
   "a copy that is killed as it makes its target is not put inside it (sync: %s)",
   async (sync) => {
-    const fields = { to: "made", name: "source", sync, delete: false };
+    const fields = { to: "made", name: "source", sync, delete: false, ...(sync && { holds: ["first"] }) };
     const { signal, workspace, root, base } = await run("kill", 3, undefined, fields);
     expect(signal).toBe("SIGKILL");
     await recoverFiles(workspace);

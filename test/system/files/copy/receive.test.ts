@@ -49,24 +49,24 @@ test.each<[string, object[], object?]>([
   expect(treeOf(root)).toEqual(before);
 });
 
-test("a glob passes over what leads out of the root, and a source's links are not followed", () => {
+test("a glob passes over what leads out of the root, and a source's links are not followed", async () => {
   const { workspace, root, base } = actionContext({ files: { "in/x.log": "" } });
   writeTree(base, { "out/y.log": "" });
   fs.symlinkSync("../out", join(root, "link"));
   const rules = { sync: false, delete: false, exclude: [], gitignore: false, dry_run: false };
-  const found = (path: string) =>
-    [...new Source([path], rules, workspace).entries()].map((it) => `${it.path} ${it.type}`);
-  expect(found("*/*.log")).toEqual([" folder", "x.log file"]);
-  expect(found("l*")).toEqual([" folder", "link link"]);
-  for (const path of ["link", "link/*", "../*", "../out/*.log"]) expect(() => found(path)).toThrow("the root");
-  expect(() => found("*/../../out/*")).toThrow("Nothing matches");
+  const found = async (path: string) =>
+    [...(await Source.open([path], rules, { workspace })).entries()].map((it) => `${it.path} ${it.type}`);
+  expect(await found("*/*.log")).toEqual([" folder", "x.log file"]);
+  expect(await found("l*")).toEqual([" folder", "link link"]);
+  for (const path of ["link", "link/*", "../*", "../out/*.log"]) await expect(found(path)).rejects.toThrow("the root");
+  await expect(found("*/../../out/*")).rejects.toThrow("Nothing matches");
 });
 
-test("a source's .gitignore still counts after --delete has asked about another source", () => {
+test("a source's .gitignore still counts after --delete has asked about another source", async () => {
   const base = tempDir();
   writeTree(base, { "x/a/f": "", "y/b/.gitignore": ".env", "y/b/sub/.env": "", "y/b/sub/f": "" });
   const rules = { sync: true, delete: true, exclude: [], gitignore: true, dry_run: false };
-  const source = new Source([join(base, "x/a"), join(base, "y/b")], rules);
+  const source = await Source.open([join(base, "x/a"), join(base, "y/b")], rules);
   const sent: string[] = [];
   for (const { path } of source.entries()) {
     sent.push(path);
@@ -146,7 +146,7 @@ test("no link appears on a path that another action has confined, or under a sou
   writeTree(base, { "out/f": "outside" });
   for (const name of ["new", "old"]) fs.symlinkSync(join(base, "out"), join(source, name));
   const rules = { sync: false, delete: false, exclude: [], gitignore: false, dry_run: false };
-  const waiting = new Source(["target/old/f"], rules, workspace);
+  const waiting = await Source.open(["target/old/f"], rules, { workspace });
   const copied = copy(source, workspace, deleting);
   await withSteadyLinks(async () => {
     await Promise.race([copied, sleep(300)]);
@@ -156,10 +156,10 @@ test("no link appears on a path that another action has confined, or under a sou
   expect(() => [...waiting.entries()]).toThrow("has become a symbolic link");
 });
 
-test("a link is seen as one although its target differs from it only in letter case", () => {
+test("a link is seen as one although its target differs from it only in letter case", async () => {
   const { workspace, root } = actionContext({ files: { "in/f": "" } });
   const rules = { sync: false, delete: false, exclude: [], gitignore: false, dry_run: false };
-  const waiting = new Source(["in/f"], rules, workspace);
+  const waiting = await Source.open(["in/f"], rules, { workspace });
   fs.renameSync(join(root, "in"), join(root, "IN"));
   fs.symlinkSync("IN", join(root, "in"));
   expect(() => [...waiting.entries()]).toThrow("has become a symbolic link");

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { execaSync } from "execa";
 import { expect, test } from "vitest";
 import { actionContext, writeTree } from "../../../support/action-context.ts";
@@ -142,18 +141,4 @@ test("--delete keeps koksmat's own files, and a folder in the way that holds som
     fs.rmSync(join(source, name));
   }
   expect(treeOf(join(root, "target"))).toEqual(after);
-});
-
-test("--delete does not empty another folder in the place of the one that a sync once made", async () => {
-  const { workspace, root } = actionContext();
-  const source = tempDir();
-  writeTree(source, { f: "" });
-  const options = { name: "dist", sync: true, delete: true };
-  await copy(source, workspace, options);
-  fs.rmSync(join(root, "target"), { recursive: true });
-  // A file system's clock ticks every few milliseconds.
-  await sleep(20);
-  writeTree(root, { "target/mine": "1" });
-  await copy(source, workspace, options);
-  expect(treeOf(join(root, "target"))).toEqual({ mine: "1", dist: "/", "dist/f": "" });
 });
