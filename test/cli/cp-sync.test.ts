@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, write
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { writeTree } from "../support/action-context.ts";
-import { KOKSMAT, missing, newUser } from "../support/sandbox.ts";
+import { missing, newUser } from "../support/sandbox.ts";
 import { startStudio } from "../support/studio.ts";
 import { treeOf } from "../support/tree.ts";
 
@@ -105,14 +105,15 @@ test.skipIf(process.platform !== "linux")(
 );
 
 test.skipIf(process.getuid?.() !== 0 || missing("setpriv"))(
-  "an agent that is not root takes a file of mode 000 again",
+  "an agent that cannot read a file of mode 000 is sent it again",
   async () => {
     const studio = await startStudio();
     const user = newUser();
     // Root without its rights over files: it still owns the test's folders, and a mode holds for it as for anyone.
-    const drop = ["--bounding-set", "-dac_override,-dac_read_search", process.execPath, KOKSMAT];
-    const koksmat = (args: string[], options: any) => user.run("setpriv", [...drop, ...args], options);
-    const { root } = await studio.startAgent("a", { user: { ...user, koksmat } });
+    const drop = ["--bounding-set", "-dac_override,-dac_read_search"];
+    const run = (program: string, args: string[], options: any) =>
+      user.run("setpriv", [...drop, program, ...args], options);
+    const { root } = await studio.startAgent("a", { user: { ...user, run } });
     writeTree(studio.user.cwd, { "g/z": "z" });
     chmodSync(join(studio.user.cwd, "g/z"), 0);
     for (const a of ["old", "new"]) {
