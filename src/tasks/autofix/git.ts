@@ -1,18 +1,9 @@
-import { homedir } from "node:os";
-import { join } from "node:path";
-import { MiB } from "../../protocol/limits.ts";
-import type { Commands } from "../../system/process/commands.ts";
+import { GitReader } from "../../system/files/git.ts";
 
 /** The lines that changed lately, counted from 0, by path; one map for the uncommitted work and one for each commit. */
 export type RecentChanges = Map<string, number[]>[];
 
-const MAX_OUTPUT_BYTES = 4 * MiB;
-const MAX_LIST_BYTES = 32 * MiB;
-const TIME_LIMIT_MS = 10_000;
 const COMMITS = 5;
-/** A repository's own configuration can name programs for git to run. */
-const SETTINGS = ["core.fsmonitor=false", "core.quotePath=false", "log.showSignature=false"];
-const PLAIN = ["--no-optional-locks", ...SETTINGS.flatMap((setting) => ["-c", setting])];
 const DIFF = [
   "-U0",
   "--relative",
@@ -25,57 +16,20 @@ const DIFF = [
 ];
 
 /** Hints from git. Without git, or outside a repository, there are none, and the repair goes on. */
-export class Git {
-  constructor(
-    private readonly commands: Commands,
-    private readonly signal: AbortSignal,
-  ) {}
-
-  async userIgnoreFile(): Promise<string> {
-    const configured = (await this.#ask(["config", "--path", "core.excludesFile"])).trim();
-    return configured || join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
-  }
-
+export class Git extends GitReader {
   /** The files in `folder` that git does not ignore, named from there. */
-  async files(folder: string): Promise<string[]> {
-    const args = ["-C", folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-    return (await this.#ask(args, MAX_LIST_BYTES)).split("\0").slice(0, -1);
+  files(folder: string): Promise<string[]> {
+    return this.list(folder, ["--cached", "--others"]);
   }
 
   async recentChanges(): Promise<RecentChanges> {
     const [uncommitted, untracked, log] = await Promise.all([
-      this.#ask(["diff", ...DIFF, "HEAD"]),
-      this.#ask(["ls-files", "--others", "--exclude-standard"]),
-      this.#ask(["log", `-${COMMITS}`, "--min-parents=1", "--format=%x00", "--patch", ...DIFF]),
+      this.ask(["diff", ...DIFF, "HEAD"]),
+      this.ask(["ls-files", "--others", "--exclude-standard"]),
+      this.ask(["log", `-${COMMITS}`, "--min-parents=1", "--format=%x00", "--patch", ...DIFF]),
     ]);
     const newFiles = (untracked.match(/[^\n]+/g) ?? []).map((path): [string, number[]] => [path, []]);
     return [new Map([...newFiles, ...changedLines(uncommitted)]), ...log.split("\0").slice(1).map(changedLines)];
-  }
-
-  async #ask(args: readonly string[], maxBytes = MAX_OUTPUT_BYTES): Promise<string> {
-    const chunks: Buffer[] = [];
-    const enough = new AbortController();
-    const timer = setTimeout(() => enough.abort(), TIME_LIMIT_MS);
-    let bytes = 0;
-    try {
-      await this.commands.run({
-        command: "git",
-        args: [...PLAIN, ...args],
-        trusted: true,
-        signal: AbortSignal.any([this.signal, enough.signal]),
-        onOutput: (stream, chunk) => {
-          if (stream !== "stdout" || enough.signal.aborted) return;
-          chunks.push(Buffer.from(chunk));
-          bytes += chunk.length;
-          if (bytes > maxBytes) enough.abort();
-        },
-      });
-      return Buffer.concat(chunks).toString();
-    } catch {
-      return "";
-    } finally {
-      clearTimeout(timer);
-    }
   }
 }
 
