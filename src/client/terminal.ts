@@ -9,6 +9,7 @@ import { type Ending, Run } from "./run.ts";
 /** After this, leaving no longer waits for the line, and cancels the run where that ends no named terminal. */
 const GOODBYE_MS = 2000;
 const INPUT_PIECE_BYTES = 32 * KiB;
+const SENT = Promise.resolve();
 
 export type TerminalOptions = Actions["shell"]["fields"] & {
   /** In seconds. By default the longest that a run can have. */
@@ -70,7 +71,9 @@ export class RemoteTerminal {
       for (let at = 0; at < bytes.length; at += INPUT_PIECE_BYTES)
         await this.channel.write(bytes.subarray(at, at + INPUT_PIECE_BYTES));
     };
-    const writing = (this.writing?.then(send) ?? send())
+    const sending = this.writing?.then(send) ?? (bytes.length > INPUT_PIECE_BYTES ? send() : this.channel.offer(bytes));
+    if (!sending) return SENT;
+    const writing = sending
       .catch(() => {})
       .then(() => {
         if (this.writing === writing) this.writing = undefined;

@@ -14,22 +14,28 @@ export interface Frame<Header = unknown> {
 
 export class FrameError extends Error {}
 
+/** A browser has none. It spares the zeroing, takes small pieces from a pool, and turns a part into text with no view of it. */
+const NodeBuffer: typeof Buffer | undefined = globalThis.Buffer;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 
-/** Node can spare the zeroing, which costs as much as the copy, and takes small pieces from a pool. */
-const allocate = globalThis.Buffer?.allocUnsafe ?? ((length: number): Uint8Array => new Uint8Array(length));
-const byteLength = globalThis.Buffer?.byteLength ?? ((text: string): number => encoder.encode(text).length);
+function lengthAt(bytes: Uint8Array, at: number): number {
+  let length = 0;
+  for (let index = at; index < at + 4; index++) length = length * 256 + (bytes[index] as number);
+  return length;
+}
 
 /** All of a frame that comes before its payload, and then `room` bytes that the caller must fill. */
 export function frameHead(header: unknown, payloadLength: number, room = 0): Uint8Array {
-  const json = JSON.stringify(header);
-  const jsonLength = byteLength(json);
-  const head = allocate(FRAME_PREFIX_BYTES + jsonLength + room);
-  const view = new DataView(head.buffer, head.byteOffset);
-  view.setUint32(0, jsonLength);
-  view.setUint32(4, payloadLength);
-  encoder.encodeInto(json, head.subarray(FRAME_PREFIX_BYTES));
+  const text = JSON.stringify(header);
+  const json = NodeBuffer?.from(text) ?? encoder.encode(text);
+  const length = FRAME_PREFIX_BYTES + json.length + room;
+  const head = NodeBuffer?.allocUnsafe(length) ?? new Uint8Array(length);
+  for (let index = 0; index < 4; index++) {
+    head[3 - index] = json.length >>> (8 * index);
+    head[7 - index] = payloadLength >>> (8 * index);
+  }
+  head.set(json, FRAME_PREFIX_BYTES);
   return head;
 }
 
@@ -40,16 +46,17 @@ export function encodeFrames(frames: readonly Frame[]): Uint8Array[] {
 
 /** The whole length of the frame whose prefix starts `bytes`. */
 export function frameLength(bytes: Uint8Array): number {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, FRAME_PREFIX_BYTES);
-  return FRAME_PREFIX_BYTES + view.getUint32(0) + view.getUint32(4);
+  return FRAME_PREFIX_BYTES + lengthAt(bytes, 0) + lengthAt(bytes, 4);
 }
 
 /** Decodes exactly one frame. Its payload is a view of `bytes`. */
 export function decodeFrame(bytes: Uint8Array): Frame {
-  const payloadStart = FRAME_PREFIX_BYTES + new DataView(bytes.buffer, bytes.byteOffset).getUint32(0);
+  const payloadStart = FRAME_PREFIX_BYTES + lengthAt(bytes, 0);
   try {
-    const header: unknown = JSON.parse(decoder.decode(bytes.subarray(FRAME_PREFIX_BYTES, payloadStart)));
-    return { header, payload: bytes.subarray(payloadStart) };
+    const text = NodeBuffer?.isBuffer(bytes)
+      ? bytes.toString("utf8", FRAME_PREFIX_BYTES, payloadStart)
+      : decoder.decode(bytes.subarray(FRAME_PREFIX_BYTES, payloadStart));
+    return { header: JSON.parse(text), payload: bytes.subarray(payloadStart) };
   } catch {
     throw new FrameError("A frame's header is not JSON.");
   }

@@ -31,9 +31,7 @@ export default defineAction("pipe", async ({ command = defaultShell(), ...input 
   const line = openStoppableLine(context);
   const stopLooking = freeSlotWhileSilent(line, context.withoutSlot);
   function onOutput(stream: string, chunk: Uint8Array): Promise<void> | undefined {
-    const written = line.main.write(chunk, stream).catch(() => {});
-    // Each wait stops and starts the reading, which costs more than a small chunk does.
-    return line.main.isFull && !line.signal.aborted ? written : undefined;
+    return line.main.offer(chunk, stream)?.catch(() => {});
   }
   try {
     const outcome = await runCommand(

@@ -40,10 +40,11 @@ export class LocalTerminal {
   }
 
   /** Awaiting it is the back-pressure. */
-  write(bytes: Uint8Array): Promise<void> {
-    const written = new Promise<void>((resume) => process.stdout.write(bytes, () => resume()));
-    if (process.stdout.isTTY) this.noteScreen(bytes);
-    return written;
+  write(bytes: Uint8Array): Promise<void> | undefined {
+    const { stdout } = process;
+    stdout.write(bytes);
+    if (stdout.isTTY) this.noteScreen(bytes);
+    return stdout.writableLength > 0 ? new Promise((written) => stdout.write("", () => written())) : undefined;
   }
 
   readonly restore = (): void => {

@@ -79,35 +79,26 @@ export class Channel implements AsyncIterable<Piece> {
     return this.unacknowledged.length > 0;
   }
 
-  /** A sender should wait. */
-  get isFull(): boolean {
-    return !this.window.isOpen;
-  }
-
   /** Awaiting it is the back-pressure. `bytes` may be reused at once. Above MAX_MESSAGE_BYTES they become several messages. */
   async send(message: Message, bytes: Uint8Array = NO_BYTES): Promise<void> {
-    if (this.failure) throw this.failure;
-    if (this.ended.sending) throw new Error("The channel was written to after its end.");
-    this.sendGathered();
-    this.ended.sending = message.type === "end";
-    let offset = 0;
-    do {
-      this.sendMessage(message, bytes.subarray(offset, offset + MAX_MESSAGE_BYTES));
-      offset += MAX_MESSAGE_BYTES;
-    } while (offset < bytes.length);
-    if (!this.window.isOpen) await this.until(() => this.window.isOpen);
+    await this.post(message, bytes);
   }
 
   /** Sends a stream of bytes as messages of this type, whose boundaries mean nothing. A key leaves at once, and a flood in large pieces. */
   async write(bytes: Uint8Array, type = "data"): Promise<void> {
+    await this.offer(bytes, type);
+  }
+
+  /** As `write`, but it gives a promise only where the caller must wait, or has failed. */
+  offer(bytes: Uint8Array, type = "data"): Promise<void> | undefined {
     const isFlood = this.window.inFlight >= GATHER_ABOVE_BYTES || this.gathered !== undefined;
     if (!isFlood || bytes.length > MAX_MESSAGE_BYTES / 2 || this.failure || this.ended.sending)
-      return this.send({ type }, bytes);
+      return this.post({ type }, bytes);
     if (this.gathered?.type !== type || this.gathered.length + bytes.length > MAX_MESSAGE_BYTES) this.sendGathered();
     this.gathered ??= { type, bytes: takeSpare(), length: 0, timer: setTimeout(() => this.sendGathered(), GATHER_MS) };
     this.gathered.bytes.set(bytes, this.gathered.length);
     this.gathered.length += bytes.length;
-    if (!this.window.isOpen) await this.until(() => this.window.isOpen);
+    return this.whenOpen();
   }
 
   /** Resolves once the other end has taken all that was sent so far. */
@@ -185,6 +176,22 @@ export class Channel implements AsyncIterable<Piece> {
     return true;
   }
 
+  private post(message: Message, bytes: Uint8Array): Promise<void> | undefined {
+    if (this.failure) return Promise.reject(this.failure);
+    if (this.ended.sending) return Promise.reject(new Error("The channel was written to after its end."));
+    this.sendGathered();
+    this.ended.sending = message.type === "end";
+    let rest = bytes;
+    for (; rest.length > MAX_MESSAGE_BYTES; rest = rest.subarray(MAX_MESSAGE_BYTES))
+      this.sendMessage(message, rest.subarray(0, MAX_MESSAGE_BYTES));
+    this.sendMessage(message, rest);
+    return this.whenOpen();
+  }
+
+  private whenOpen(): Promise<void> | undefined {
+    return this.window.isOpen ? undefined : this.until(() => this.window.isOpen);
+  }
+
   private sendMessage(message: Message, bytes: Uint8Array): void {
     const kept = this.transmit({ seq: this.credited + this.unacknowledged.length, message, round: this.round }, bytes);
     const piece = { message, bytes: kept, sentAt: performance.now() };
@@ -201,11 +208,11 @@ export class Channel implements AsyncIterable<Piece> {
     spare = bytes;
   }
 
-  /** Every frame carries the credit that is due. */
+  /** Every frame carries the credit that is due. Its timer runs on, which costs a key less than to stop and start it. */
   private transmit(header: Parameters<ChannelPath["transmit"]>[0], payload?: Uint8Array): Uint8Array {
-    clearTimeout(this.credit.timer);
-    this.credit = { bytes: 0 };
-    return this.path.transmit({ ...header, taken: this.taken }, payload);
+    this.credit.bytes = 0;
+    header.taken = this.taken;
+    return this.path.transmit(header, payload);
   }
 
   private take(piece: Piece): void {
@@ -214,8 +221,13 @@ export class Channel implements AsyncIterable<Piece> {
     this.credit.bytes += weightOf(piece);
     if (this.failure) return;
     if (this.ended.reading || this.credit.bytes >= CREDIT_AT_ONCE_BYTES) this.transmit({});
-    else this.credit.timer ??= setTimeout(() => this.transmit({}), CREDIT_DELAY_MS);
+    else this.credit.timer ??= setTimeout(() => this.sendCredit(), CREDIT_DELAY_MS);
     this.closeIfDone();
+  }
+
+  private sendCredit(): void {
+    this.credit.timer = undefined;
+    if (this.credit.bytes > 0) this.transmit({});
   }
 
   private release(taken: number): void {

@@ -3,6 +3,7 @@ import type { WebSocket } from "ws";
 import { type LiveHeader, MAX_MESSAGE_BYTES, packFrame } from "../../protocol/channel/frames.ts";
 import { decodeFrame, encodeFrames } from "../../protocol/frames.ts";
 import { streamed } from "../../system/heap.ts";
+import type { SendMessage } from "../../system/network/ws-message.ts";
 import type { Caller } from "../access/credentials.ts";
 import type { PollAnswer } from "../queue/polls.ts";
 import { Port } from "../relay/port.ts";
@@ -41,6 +42,7 @@ export class SocketConnection implements OpenRequest {
     private readonly studio: Studio,
     private readonly gate: Gate,
     private readonly socket: WebSocket,
+    private readonly send: SendMessage,
     private caller: Caller,
   ) {
     this.port = new Port(studio, caller.identity, (frame) => this.relay(frame));
@@ -54,7 +56,7 @@ export class SocketConnection implements OpenRequest {
         this.interrupt();
       }
     });
-    socket.send(packFrame({ ready: true }));
+    send(packFrame({ ready: true }));
   }
 
   interrupt(): void {
@@ -91,7 +93,7 @@ export class SocketConnection implements OpenRequest {
     const { relay } = this.studio;
     if (this.hasExpired || !relay.reserve(frame.length, this.socket.bufferedAmount)) return;
     this.relayedAt = performance.now();
-    this.socket.send(frame, () => relay.free(frame.length));
+    this.send(frame, () => relay.free(frame.length));
   }
 
   private async renew(token: string): Promise<void> {
@@ -107,13 +109,13 @@ export class SocketConnection implements OpenRequest {
     this.calls.set(call, aborter);
     const send = ({ body: pieces, heldMs }: Answer, more?: true): boolean => {
       const fits = pieces.reduce((sum, piece) => sum + piece.length, 0) <= MAX_MESSAGE_BYTES;
-      if (fits && !aborter.signal.aborted) this.socket.send(packFrame({ call, heldMs, more }, Buffer.concat(pieces)));
+      if (fits && !aborter.signal.aborted) this.send(packFrame({ call, heldMs, more }, Buffer.concat(pieces)));
       return fits;
     };
     const answer = await this.perform(route, body, aborter.signal, (part) => send(part, true)).catch(() => undefined);
     this.calls.delete(call);
     if (!(answer && send(answer)) && !aborter.signal.aborted)
-      this.socket.send(packFrame({ call, declined: true, heldMs: answer?.heldMs }));
+      this.send(packFrame({ call, declined: true, heldMs: answer?.heldMs }));
   }
 
   private async perform(

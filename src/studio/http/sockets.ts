@@ -1,8 +1,9 @@
 import { IncomingMessage, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
-import { WebSocketServer } from "ws";
+import { Sender, WebSocketServer } from "ws";
 import { MAX_LIVE_FRAME_BYTES } from "../../protocol/channel/frames.ts";
 import { liveRoutes, SOCKET_PROTOCOL, TOKEN_PROTOCOL } from "../../protocol/routes.ts";
+import { messageSender } from "../../system/network/ws-message.ts";
 import { LIVE_ROLES } from "../routes/relay.ts";
 import type { Studio } from "../studio.ts";
 import { refusalOf } from "./app.ts";
@@ -41,7 +42,7 @@ export function socketListener(
     gate.admit(request, LIVE_ROLES).then(
       (caller) =>
         server.handleUpgrade(request, connection, head, (socket) => {
-          const open = new SocketConnection(studio, gate, socket, caller);
+          const open = new SocketConnection(studio, gate, socket, messageSender(Sender, connection, "server"), caller);
           connection.on("data", () => open.heard());
         }),
       (error: unknown) => {

@@ -4,8 +4,7 @@ import type { Dispatcher } from "undici";
 import { MAX_LIVE_FRAME_BYTES } from "../../protocol/channel/frames.ts";
 import type { Socket, SocketEvents } from "../../protocol/http.ts";
 import { streamed } from "../heap.ts";
-
-const BINARY = { binary: true, fin: true, mask: true };
+import { messageSender, noMask } from "./ws-message.ts";
 
 /** undici makes the connection, and with that knows our proxies and certificates. `ws` does the framing on it. */
 export function openWebSocket(
@@ -26,14 +25,13 @@ export function openWebSocket(
     const { Receiver, Sender } = await framing;
     if (closing.signal.aborted) return void connection.destroy();
     closing.signal.addEventListener("abort", () => connection.destroy());
-    // A mask protects caches that read plain traffic. Ours is under TLS or on loopback, and zeros cost no pass over the bytes.
-    const sender = new Sender(connection, {}, (mask) => mask.fill(0));
+    const sendMessage = messageSender(Sender, connection, "client");
     send = (frame) => {
-      sender.send(frame, BINARY);
+      sendMessage(frame);
       streamed(frame.length);
     };
     const receiver = new Receiver({ maxPayload: MAX_LIVE_FRAME_BYTES }).on("error", close).on("conclude", close);
-    receiver.on("ping", (data: Buffer) => sender.pong(data, true));
+    receiver.on("ping", (data: Buffer) => new Sender(connection, {}, noMask).pong(data, true));
     receiver.on("message", (frame: Buffer) => {
       streamed(frame.length);
       try {
@@ -42,7 +40,11 @@ export function openWebSocket(
         close();
       }
     });
-    connection.on("data", events.onBytes).pipe(receiver);
+    // The receiver takes every chunk at once, so there is no back-pressure for a pipe to pass on.
+    connection.on("data", (chunk: Buffer) => {
+      events.onBytes();
+      receiver.write(chunk);
+    });
   }
 
   const headers = {

@@ -7,7 +7,8 @@ declare module "ws" {
   }
   export class Sender {
     constructor(socket: Duplex, extensions: object, generateMask: (mask: Buffer) => void);
-    send(data: Uint8Array, options: { binary: boolean; fin: boolean; mask: boolean }): void;
+    /** Gives the head and the data. */
+    static frame(data: Uint8Array, options: { opcode: number; fin: boolean; mask: boolean }): Uint8Array[];
     pong(data: Uint8Array, mask: boolean): void;
   }
 }

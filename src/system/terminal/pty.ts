@@ -6,7 +6,7 @@ import type { CommandResult, Launch } from "../process/spawn.ts";
 export interface PtyRequest extends Pick<Launch, "program" | "args" | "cwd" | "env" | "mark" | "onStart"> {
   size: TerminalSize;
   /** The program waits while the promise is pending. It never rejects, and may keep `bytes`. */
-  onOutput(bytes: Uint8Array): Promise<void>;
+  onOutput(bytes: Uint8Array): Promise<unknown> | undefined;
 }
 
 export type Exit = Pick<CommandResult, "exit_code" | "signal">;
@@ -19,7 +19,7 @@ export interface Pty {
   /** The program has exited, and `onOutput` has taken all that it wrote. */
   readonly drained: Promise<void>;
   /** Awaiting it is the back-pressure. It never rejects. */
-  write(bytes: Uint8Array): Promise<void>;
+  write(bytes: Uint8Array): Promise<void> | void;
   resize(size: TerminalSize): void;
   /** As when a terminal's window is closed. */
   hangUp(): void;

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { closeSync, constants, openSync } from "node:fs";
 import { constants as os } from "node:os";
 import type { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import { MiB } from "../../protocol/limits.ts";
 import { orUndefined } from "../or-undefined.ts";
 import { checkDescriptors } from "../process/descriptors.ts";
@@ -42,24 +43,22 @@ function exitOf(code: number, signal: number): Exit {
 }
 
 async function drain(output: Readable, exited: Promise<unknown>, onOutput: PtyRequest["onOutput"]): Promise<void> {
-  let isWaiting = true;
+  let taking: Promise<unknown> | undefined;
   let bytesLeft = Number.POSITIVE_INFINITY;
   const timer = exited.then(() => {
     let ticks = 0;
     bytesLeft = AFTER_EXIT.bytes;
-    return setInterval(() => isWaiting && ++ticks >= AFTER_EXIT.ticks && output.destroy(), AFTER_EXIT.tickMs);
+    return setInterval(() => !output.isPaused() && ++ticks >= AFTER_EXIT.ticks && output.destroy(), AFTER_EXIT.tickMs);
   });
-  try {
-    for await (const bytes of output as AsyncIterable<Buffer>) {
-      isWaiting = false;
-      await onOutput(bytes);
-      isWaiting = true;
-      bytesLeft -= bytes.length;
-      if (bytesLeft < 0) break;
-    }
-  } catch {
-    // The timer has ended the wait.
-  }
+  output.on("data", (bytes: Buffer) => {
+    taking = onOutput(bytes)?.then(() => output.resume());
+    if (taking) output.pause();
+    bytesLeft -= bytes.length;
+    if (bytesLeft < 0) output.destroy();
+  });
+  // It rejects where we have ended the wait.
+  await finished(output, { writable: false }).catch(() => {});
+  await taking;
   clearInterval(await timer);
 }
 
@@ -106,7 +105,10 @@ export function openUnixPty({ program, args, cwd, env, mark, size, onStart, onOu
       pid: child.pid,
       exited,
       drained: drain(copier.stdio[3] as Readable, exited, onOutput).finally(hangUp),
-      write: (bytes) => new Promise((written) => stdin.write(bytes, () => written())),
+      write(bytes) {
+        stdin.write(bytes);
+        return stdin.writableLength > 0 ? new Promise((written) => stdin.write("", () => written())) : undefined;
+      },
       resize: ({ cols, rows }) => orUndefined(() => slave === undefined || binding.resize(slave, cols, rows)),
       hangUp,
     };

@@ -28,10 +28,11 @@ export class Attachment {
   }
 
   /** One call at a time. It never rejects. */
-  async show(bytes: Uint8Array): Promise<void> {
-    if (this.isSkipped) return;
-    if (this.painting) await this.painting;
-    if (!this.isClosed) await this.waitFor(this.line.main.write(bytes));
+  show(bytes: Uint8Array): Promise<void> | undefined {
+    if (this.isSkipped || this.isClosed) return undefined;
+    if (this.painting) return this.painting.then(() => this.show(bytes));
+    const waiting = this.line.main.offer(bytes);
+    return waiting && this.waitFor(waiting);
   }
 
   /** Sends the present screen, ahead of all later output. */

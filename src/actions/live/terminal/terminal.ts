@@ -81,11 +81,12 @@ export class Terminal {
     attachment.line.close();
   }
 
-  private async show(bytes: Uint8Array): Promise<void> {
+  private show(bytes: Uint8Array): Promise<unknown> | undefined {
     const { attached } = this;
     const shown = attached?.show(bytes);
     this.usedAt = performance.now();
-    await Promise.all([shown, this.screen?.write(bytes, attached?.isSkipped === false), this.recording.add(bytes)]);
+    const waits = [shown, this.screen?.write(bytes, attached?.isSkipped === false), this.recording.add(bytes)];
+    return waits.some(Boolean) ? Promise.all(waits) : undefined;
   }
 
   private async resize(size = this.size): Promise<void> {
