@@ -56,10 +56,11 @@ export async function endRevoked(store: Store, session: string): Promise<void> {
 /** Nothing more of this sender's starts, and their terminals, pipes, ports and copies end. A command may be half done, and runs on. */
 export async function withdrawWorkOf(store: Store, sender: string, by: string): Promise<void> {
   const withdraw = async (action: StoredAction): Promise<void> => {
-    const after = await store.updateAction(action, (now) =>
-      isOrder(now) || isLive(now.name) || now.journal === undefined ? withdrawnWith(now, SENDER_REVOKED) : undefined,
-    );
-    if (after && !after.final && !isOrder(after) && isLive(after.name)) await askAgentToCancel(store, after, by);
+    const after = await store.updateAction(action, (now) => {
+      if (isOrder(now) || now.journal === undefined) return withdrawnWith(now, SENDER_REVOKED);
+      return isLive(now.name) ? withdrawnWith({ ...now, senderRevoked: true }, SENDER_REVOKED) : undefined;
+    });
+    if (after?.senderRevoked && !after.final) await askAgentToCancel(store, after, by);
   };
   const theirs = (await unfinished(store)).filter((it) => it.sender === sender && !isUrgent(it.name));
   // A rollout or a pool ends what it still holds.

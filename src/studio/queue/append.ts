@@ -2,7 +2,7 @@ import type { Withdrawal } from "../../protocol/extended.ts";
 import type { ModelWait, Reply, ReplyHeader } from "../../protocol/reply.ts";
 import { MAX_KEPT_REQUEST_BYTES } from "../limits.ts";
 import { type ActionChange, isOrder, type StoredAction, type StoredReply } from "../store/records.ts";
-import { lostDependency } from "./endings.ts";
+import { CANCELLED_WITH_SENDER, lostDependency } from "./endings.ts";
 
 /** A classic agent may leave out `seq`. Its reply then takes the next one. */
 export interface IncomingReply {
@@ -34,6 +34,7 @@ export function append(before: StoredAction, incoming: IncomingReply[], maxOutpu
     const header = { ...given, seq: action.replies };
     if (header.code === "cancelled" && action.lostDependency && header.seq === 0 && header.duration_ms === undefined)
       Object.assign(header, lostDependency(action.lostDependency));
+    if (header.code === "cancelled" && action.senderRevoked) header.error_message = CANCELLED_WITH_SENDER;
     replies.push({ header, payload, offset: action.outputBytes });
     note(action, header, payload.length);
   }

@@ -22,6 +22,8 @@ export const SENDER_REVOKED: Withdrawal = {
   error_message: "It was never started, because its sender was revoked.",
 };
 
+export const CANCELLED_WITH_SENDER = "It was cancelled, because its sender was revoked.";
+
 export function cancelledBy(sender: string): Withdrawal {
   return { code: "cancelled", error_message: `${sender} cancelled it before it started.` };
 }

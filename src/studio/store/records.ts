@@ -53,6 +53,8 @@ export interface StoredAction extends ActionKey {
   lost?: boolean;
   /** The studio cancelled it on the agent, because this dependency will never get there. */
   lostDependency?: string;
+  /** Its agent was asked to cancel it for that reason. */
+  senderRevoked?: true;
   /** It is not handed out: its turn in a rollout has not come, or its pool has taken it back. An ending keeps this. */
   held?: boolean;
   /** The id of the rollout that it was held for. */

@@ -146,6 +146,7 @@ test.each(["through the studio", "in its store"])(
     await (how === "in its store" ? studio.cli("revoke", "ann") : client.revokePerson("ann"));
     const alive = () => [...terminals, other].map((it) => isAlive(Number(it.text())));
     await expect.poll(alive, { timeout: 8000 }).toEqual([false, false, true]);
+    expect((await studio.replies("a", terminals[0]!.id)).at(-1).error_message).toContain("its sender was revoked");
     expect((await studio.replies("away", waiting)).at(-1)).toMatchObject({ code: "skipped" });
     expect(await studio.record("a", running)).toMatchObject({ state: "running" });
   },
