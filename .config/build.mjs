@@ -1,6 +1,5 @@
 import { chmodSync, copyFileSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { basename } from "node:path";
-import { Script } from "node:vm";
+import { basename, resolve } from "node:path";
 import { build } from "esbuild";
 import { execa } from "execa";
 import { importGlob } from "./import-glob.mjs";
@@ -96,7 +95,7 @@ if (${JSON.stringify(QUICK)}.includes(first)) {
   const url = new URL("quick.js", import.meta.url);
   const cache = new URL((${cacheName})(fs.statSync), url);
   const cachedData = fs.existsSync(cache) ? fs.readFileSync(cache) : undefined;
-  const script = new vm.Script(fs.readFileSync(url, "utf8"), { filename: url.href, cachedData });
+  const script = new vm.Script(fs.readFileSync(url, "latin1"), { filename: url.href, cachedData });
   script.runInThisContext()(modules.createRequire(url), url.href);
 } else await import(first === "auto" && second === "run" ? "./agent.js" : "./main.js");
 `;
@@ -123,9 +122,14 @@ const declarations =
 const [bundles] = await Promise.all([Promise.all([node, ...alone, forWindows, browser]), declarations]);
 copyFileSync("src/console/index.html", "dist/console/index.html");
 writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesOf(bundles));
-writeFileSync(
-  `dist/${cacheName(statSync)}`,
-  new Script(readFileSync("dist/quick.js", "utf8"), { filename: "quick.js" }).createCachedData(),
-);
+// ASCII needs no decoding at each start. esbuild leaves other letters in patterns and comments.
+const escaped = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+writeFileSync("dist/quick.js", readFileSync("dist/quick.js", "utf8").replace(/[\u0080-\uffff]/g, escaped));
+// With none of this user's settings, keys or proxies.
+const nobody = { HOME: resolve("dist/none"), USERPROFILE: resolve("dist/none") };
+await execa(process.execPath, [".config/quick-cache.mjs", `dist/${cacheName(statSync)}`], {
+  env: nobody,
+  extendEnv: false,
+});
 writeFileSync("dist/koksmat.js", START);
 chmodSync("dist/koksmat.js", 0o755);
