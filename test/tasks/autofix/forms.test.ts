@@ -283,7 +283,7 @@ describe("a new definition", () => {
     const py = `OPS = {}\n${SUB}${def("one")}OPS["sub"] = sub\n`;
     const reply = fence("a.py", `${SUB.replace("a - b", "b - a")}${def("mul")}OPS["mul"] = mul\nprint(mul(1, 2))`);
     const after = (await patched({ "a.py": py }, reply))["a.py"];
-    expect(after).toMatch(/def mul.*b - a.*def one.*OPS\["sub"\] = sub\nOPS\["mul"\] = mul\n$/s);
+    expect(after).toMatch(/b - a.*def mul.*def one.*OPS\["sub"\] = sub\nOPS\["mul"\] = mul\n$/s);
   });
 
   test("stays although only another file, or nothing, uses it; a test does not", async () => {
@@ -291,7 +291,7 @@ describe("a new definition", () => {
     const calc = `${SUB.replace("a - b", "b - a")}${def("mul")}${def("test_mul")}`;
     const api = fence("api.py", "from calc import mul\n\ndef area(w, h):\n    return mul(w, h)");
     for (const reply of [fence("calc.py", calc), `\`\`\`python\n${calc}\`\`\`\n${api}`])
-      expect((await patched(files, reply))["calc.py"].match(/def \w+/g)).toEqual(["def mul", "def sub", "def neg"]);
+      expect((await patched(files, reply))["calc.py"].match(/def \w+/g)).toEqual(["def sub", "def mul", "def neg"]);
   });
 
   test("may be a constant that the log misses, or the call of main", async () => {

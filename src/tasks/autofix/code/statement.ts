@@ -9,6 +9,8 @@ export interface Statement extends Range {
   kind: "class" | "function" | "variable" | "import" | "other";
   /** What it defines; for the kinds that define nothing, its first words. */
   name: string;
+  /** What tells it from another definition of that name, such as a receiver. Undefined where there is no syntax tree. */
+  variant?: string;
   /** The line after the decorators. */
   head: number;
   /** Those that start on a later line than its head. */

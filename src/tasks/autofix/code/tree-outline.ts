@@ -1,5 +1,6 @@
 import { firstWords, type Label, MAX_NESTING, type Range, type Statement } from "./statement.ts";
 import { childrenOf, descendantsOf, fieldOf, type Node } from "./syntax.ts";
+import { variantOf } from "./variant.ts";
 
 // The node types of all the grammars together. Where two use one name, they mean the same by it.
 const types = (list: string): Set<string> => new Set(list.split(/\s+/));
@@ -62,7 +63,7 @@ function membersOf(body: Node, lines: readonly string[]): { statement: Statement
     const head = end - start > 1 ? Math.min(headOf(node), end - 1) : start;
     const label = labelOf(node) ?? { kind: "other", name: firstWords(lines[head] ?? "") };
     if (label.kind === "import") label.name = firstWords(lines[head] ?? "");
-    const statement = { ...label, start: decorated ?? start, head, end, children: [] };
+    const statement = { ...label, variant: variantOf(node), start: decorated ?? start, head, end, children: [] };
     decorated = undefined;
     return [{ statement, from: node.startIndex, to: node.endIndex }];
   });

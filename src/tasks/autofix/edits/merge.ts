@@ -1,182 +1,136 @@
-import { indentOf } from "../code/language.ts";
-import {
-  countDocstrings,
-  docstringOf,
-  firstInBody,
-  flatten,
-  isDefinition,
-  type Range,
-  type Statement,
-} from "../code/outline.ts";
+import { countDocstrings, flatten, isDefinition, type Statement } from "../code/outline.ts";
 import { PatchError } from "../source-file.ts";
-import { areNamesakes, type Code, leftOut, likeness, loosely, wordsIn } from "./compare.ts";
-import { handsOn, type Intent, isProgramGuard, meantDefinitions } from "./intent.ts";
-import { reindent } from "./replace.ts";
-
-interface Splice extends Range {
-  lines: readonly string[];
-}
+import { areNamesakes, type Code, leftOut, likeness, loosely } from "./compare.ts";
+import { importReplacedBy, newImports } from "./imports.ts";
+import { handsOn, hasEffect, type Intent, isExample, isProgramGuard, meantDefinitions } from "./intent.ts";
+import { isExportList, replacing, replacingHead } from "./replacement.ts";
+import { inserting, type Splice, spliced } from "./splice.ts";
 
 /** Of two definitions with one name, the likelier must be ahead by this much. */
 const CLEAR_LEAD = 0.2;
+const METHOD_HEAD: [path: RegExp, head: RegExp][] = [
+  [/\.(java|cs)$/, /./],
+  [/\.py$/, /\bdef \w+\((self|cls)\b/],
+  [/\.rs$/, /\bfn .*\((&|mut |'\w+ )*self\b/],
+  [/\.[cm]?[jt]sx?$/, /^(?!.*\bfunction\b)[\w\s#*$]+[(<]/],
+];
 
-/**
- * Puts each definition of the fence in the place of its namesake, with the helpers and imports that it brings.
- * Examples of use, which models like to add, stay out. Nothing if the two have no definition in common.
- */
-export function mergeDefinitions(path: string, file: Code, fence: Code, intent: Intent): string[] | undefined {
-  const merger = new Merger(path, file, fence);
-  return spliced(file, merger, merger.merge(file.statements, fence.statements, intent));
-}
-
-/** Adds definitions that the file lacks after its last one, or after the last member of the class that they belong in. */
-export function addDefinitions(
-  path: string,
-  file: Code,
-  fence: Code,
-  fresh: readonly Statement[],
-): string[] | undefined {
-  const merger = new Merger(path, file, fence);
-  const isMethod = ({ kind, head }: Statement): boolean =>
-    kind === "function" && (/\.(java|cs)$/.test(path) || /\bdef \w+\((self|cls)\b/.test(fence.lines[head] ?? ""));
-  if (!fresh.some(isMethod))
-    return spliced(file, merger, [
-      merger.appending(fresh, file.statements),
-      ...merger.handingOn(fresh, fence.statements),
-    ]);
-  const [owner, another] = file.statements.filter((it) => it.kind === "class");
-  if (!owner?.children.length || another) return undefined;
-  return spliced(file, merger, [merger.appending(fresh, owner.children)]);
-}
-
-function spliced(file: Code, merger: Merger, splices: readonly Splice[]): string[] | undefined {
-  if (splices.length === 0) return undefined;
-  const all = [merger.newImports(splices), ...splices].sort((a, b) => a.start - b.start || a.end - b.end);
-  if (all.some((splice, at) => splice.start < (all[at - 1]?.end ?? 0))) return undefined;
-  return all.reduceRight(
-    (lines, it) => [...lines.slice(0, it.start), ...it.lines, ...lines.slice(it.end)],
-    [...file.lines],
-  );
-}
-
-class Merger {
+/** Puts the statements of a fence into a file. Examples of use, which models like to add, stay out. */
+export class Merger {
   constructor(
     private readonly path: string,
     private readonly file: Code,
     private readonly fence: Code,
   ) {}
 
-  merge(old: readonly Statement[], fresh: readonly Statement[], intent: Intent): Splice[] {
-    const byTarget = new Map<Statement, Splice[]>();
-    const unmatched: Statement[] = [];
-    for (const statement of fresh) {
-      const target = this.#counterpart(old, statement);
-      if (!target) unmatched.push(statement);
-      else if (target.kind === "class" && this.#isPartial(target, statement)) {
-        byTarget.set(target, this.merge(target.children, statement.children, intent));
-      } else byTarget.set(target, [this.#replacing(target, statement)]);
-    }
-    const replaced = [...byTarget.values()].flat();
-    const [first] = [...byTarget.keys()].filter((it) => it.kind !== "import").sort((a, b) => a.start - b.start);
+  /** Each in the place of its namesake, with the helpers and imports that it brings. Nothing if the two have none in common. */
+  merge(intent: Intent): string[] | undefined {
+    const { file, fence } = this;
+    const { targets, unmatched, splices } = this.#match(file.statements, fence.statements);
+    if (splices.length === 0) return undefined;
     const helpers = meantDefinitions(
       unmatched,
-      replaced.flatMap((it) => it.lines),
-      this.file,
-      this.fence,
+      splices.flatMap((it) => it.lines),
+      file,
+      fence,
       intent,
     );
-    const isTop = old === this.file.statements;
-    if (helpers.length === 0) return replaced;
-    if (first)
-      return [this.#inserting(helpers, first), ...replaced, ...(isTop ? this.handingOn(helpers, unmatched) : [])];
-    return isTop || old.length === 0 ? replaced : [this.appending(helpers, old)];
+    // What follows the definitions may need any of the file's.
+    const lastDefinition = fence.statements.findLast(isDefinition)?.end ?? Number.POSITIVE_INFINITY;
+    const late = helpers.filter((it) => it.start >= lastDefinition);
+    const early = helpers.filter((it) => !late.includes(it));
+    const closing = unmatched.filter((it) => late.includes(it) || handsOn(it, fence, helpers));
+    const stray = unmatched.find((it) => !closing.includes(it) && hasEffect(it, fence, file) && !this.#isInFile(it));
+    if (stray && intent.named)
+      throw new PatchError(
+        `It is not clear where "${fence.lines[stray.head]?.trim()}" goes in ${this.path}: send a diff.`,
+      );
+    return this.#apply([...this.#placing(early, targets, file.statements), ...splices, ...this.#atEnd(closing)]);
   }
 
-  /** The exports and registrations of the `fresh` definitions, at the file's end. */
-  handingOn(fresh: readonly Statement[], candidates: readonly Statement[]): Splice[] {
+  /** Adds definitions that the file lacks after its last one, or after the last member of the class that they belong in. */
+  add(fresh: readonly Statement[]): string[] | undefined {
     const { file, fence } = this;
-    const known = new Set(file.lines.map(loosely));
-    const lines = candidates
-      .filter((it) => handsOn(it, fence, fresh))
-      .map((it) => fence.textOf(it))
-      .filter((text) => !text.every((line) => known.has(loosely(line))));
-    const last = file.statements.findLast((it) => !isProgramGuard(it));
-    const start = last?.end ?? file.lines.length;
-    return lines.length > 0
-      ? [{ start, end: start, lines: [...(last && isDefinition(last) ? [""] : []), ...lines.flat()] }]
-      : [];
-  }
-
-  appending(fresh: readonly Statement[], siblings: readonly Statement[]): Splice {
-    const last = siblings.findLast(isDefinition) ?? siblings.findLast((it) => !isProgramGuard(it));
-    const start = last?.end ?? this.file.lines.length;
-    const gap = this.path.endsWith(".py") && siblings === this.file.statements ? ["", ""] : [""];
-    const lines = fresh.flatMap((it) => {
-      const commented = { ...it, start: commentAbove(this.fence.lines, it.start) };
-      return [
-        ...(it.kind === "variable" && last?.kind === "variable" ? [] : gap),
-        ...(last ? this.#alignedWith(last, commented) : this.fence.textOf(commented)),
-      ];
-    });
-    return { start, end: start, lines };
-  }
-
-  newImports(splices: readonly Splice[]): Splice {
-    const { file, fence } = this;
-    const known = new Set([...file.lines, ...splices.flatMap((it) => it.lines)].map(loosely));
-    const definedHere = new Set(file.statements.filter(isDefinition).map((it) => it.name));
-    const used = wordsIn(splices.flatMap((it) => it.lines));
-    const lines = this.path.endsWith(".go")
-      ? this.#newGoImports(used)
-      : fence.statements
-          .filter((it) => it.kind === "import" && !fence.importedNames(it).some((name) => definedHere.has(name)))
-          .filter(
-            (it) =>
-              fence.importedNames(it).some((name) => used.has(name)) || /\*|include/.test(fence.textOf(it).join()),
-          )
-          .map((it) => fence.textOf(it))
-          .filter((text) => !text.every((line) => known.has(loosely(line))));
-    const preamble = file.statements.findLast(
-      (it, at) => it.kind === "import" || (at === 0 && /^(package |$)/.test(it.name)),
+    if (!fresh.some((it) => this.#isMethod(it))) {
+      const closing = fence.statements.filter((it) => handsOn(it, fence, fresh));
+      return this.#apply([this.#appending(fresh, file.statements), ...this.#atEnd(closing)]);
+    }
+    // In Rust, a method goes into the type's own `impl`.
+    const [owner, another] = file.statements.filter(
+      (it) => it.kind === "class" && (!this.path.endsWith(".rs") || it.variant === "impl "),
     );
-    const start = preamble?.end ?? file.statements[0]?.start ?? 0;
-    return { start, end: start, lines: lines.flat() };
+    return owner?.children.length && !another ? this.#apply([this.#appending(fresh, owner.children)]) : undefined;
   }
 
-  /** Go names an import by the end of its path, and refuses one that stands twice or is not used. */
-  #newGoImports(used: ReadonlySet<string>): string[][] {
-    const specsOf = (code: Code): string[] =>
-      code.statements
-        .filter((it) => it.kind === "import")
-        .flatMap((it) =>
-          code.textOf(it).flatMap((line) => line.replace(/^\s*import/, "").match(/(\w+ +)?"[^"]+"/)?.[0] ?? []),
-        );
-    const known = specsOf(this.file);
-    const nameOf = (spec: string): string => /^\w+|\w+(?=([./]v\d+)?"$)/.exec(spec)?.[0] ?? "";
-    const fresh = specsOf(this.fence).filter((spec) => !known.includes(spec) && used.has(nameOf(spec)));
-    return fresh.length > 0 && known.length === 0
-      ? [["", ...fresh.map((it) => `import ${it}`)]]
-      : fresh.map((it) => [`import ${it}`]);
+  #apply(splices: readonly Splice[]): string[] | undefined {
+    return spliced(this.file.lines, [newImports(this.path, this.file, this.fence, splices), ...splices]);
   }
 
-  /** Whether the fence gives only some members of a class, or drops a docstring of theirs. */
+  #isMethod({ kind, head }: Statement): boolean {
+    const line = this.fence.lines[head] ?? "";
+    return kind === "function" && METHOD_HEAD.some(([path, pattern]) => path.test(this.path) && pattern.test(line));
+  }
+
+  #match(
+    old: readonly Statement[],
+    fresh: readonly Statement[],
+  ): { targets: Map<Statement, Statement>; unmatched: Statement[]; splices: Splice[] } {
+    const { file, fence } = this;
+    const targets = new Map<Statement, Statement>();
+    // Of a definition as it was and as it should be, the later counts.
+    const byTarget = new Map<Statement, Splice[]>();
+    for (const statement of fresh) {
+      const target = this.#counterpart(old, statement, fresh);
+      if (!target) continue;
+      targets.set(statement, target);
+      const isPartial = this.#isPartial(target, statement);
+      byTarget.set(
+        target,
+        isPartial ? this.#mergingMembers(target, statement) : [replacing(file, target, fence, statement)],
+      );
+    }
+    return { targets, unmatched: fresh.filter((it) => !targets.has(it)), splices: [...byTarget.values()].flat() };
+  }
+
+  #mergingMembers(target: Statement, statement: Statement): Splice[] {
+    const { file, fence } = this;
+    const { targets, unmatched, splices } = this.#match(target.children, statement.children);
+    const members = unmatched.filter((it) => it.kind !== "other" && it.name !== "main" && !isExample(it, file));
+    const unclear = unmatched.some((it) => it.kind === "other" && !/^(pass|)$/.test(it.name) && !this.#isInFile(it));
+    if (unclear || (target.kind !== "class" && members.length > 0))
+      throw new PatchError(
+        `The code block gives only a part of ${target.name} in ${this.path}: write all of it, or send a diff.`,
+      );
+    return [
+      ...replacingHead(file, target, fence, statement),
+      ...this.#placing(members, targets, target.children),
+      ...splices,
+    ];
+  }
+
+  /** Whether the fence gives only some members of a class or of an object, or drops a docstring of theirs. */
   #isPartial(target: Statement, statement: Statement): boolean {
+    if (target.kind === "function" || target.kind === "import") return false;
+    const missing = leftOut(target.children, statement.children);
+    if (target.kind !== "class") return missing.some(isDefinition) && statement.children.some(isDefinition);
     const fewerDocstrings =
       countDocstrings(statement.children, this.fence.lines) < countDocstrings(target.children, this.file.lines);
-    return fewerDocstrings || leftOut(target.children, statement.children).length > 0;
+    return fewerDocstrings || missing.length > 0;
   }
 
-  #counterpart(old: readonly Statement[], statement: Statement): Statement | undefined {
+  #counterpart(old: readonly Statement[], statement: Statement, siblings: readonly Statement[]): Statement | undefined {
     const { file, fence } = this;
-    if (statement.kind === "other" && !/^(module exports|exports? )/.test(statement.name)) return undefined;
+    if (statement.kind === "import")
+      return old === file.statements ? importReplacedBy(statement, fence, file) : undefined;
+    if (statement.kind === "other" && !isExportList(statement)) return undefined;
+    const hasHeadOf = (target: Statement, it: Statement): boolean =>
+      loosely(file.lines[target.head]) === loosely(fence.lines[it.head]);
+    // A variant that another definition of the fence repeats exactly is that one's.
+    const isFree = (target: Statement): boolean =>
+      hasHeadOf(target, statement) || !statement.variant || !siblings.some((it) => hasHeadOf(target, it));
     const nested = isDefinition(statement) ? old.flatMap((it) => flatten(it.children)).filter(isDefinition) : [];
-    const namesakes = [...old, ...nested].filter((it) => areNamesakes(it, statement));
-    if (statement.kind === "import") {
-      // An import is replaced only by one that still has all of its names.
-      const names = fence.importedNames(statement);
-      return namesakes.find((it) => names.length > 0 && file.importedNames(it).every((name) => names.includes(name)));
-    }
-    const sameHead = namesakes.filter((it) => loosely(file.lines[it.head]) === loosely(fence.lines[statement.head]));
+    const namesakes = [...old, ...nested].filter((it) => this.#areNamesakes(it, statement) && isFree(it));
+    const sameHead = namesakes.filter((it) => hasHeadOf(it, statement));
     const [best, second] = (sameHead.length > 0 ? sameHead : namesakes)
       .map((target) => ({ target, fit: likeness(fence.textOf(statement), file.textOf(target)) }))
       .sort((a, b) => b.fit - a.fit);
@@ -187,36 +141,67 @@ class Merger {
     );
   }
 
-  #replacing(target: Statement, statement: Statement): Splice {
-    const lines = this.#alignedWith(target, statement);
-    // Models tend to drop decorators and `export`, and never mean to.
-    const exported = /^export (default )?/.exec(this.file.lines[target.head] ?? "")?.[0];
-    const head = statement.head - statement.start;
-    if (exported && !lines[head]?.startsWith("export")) lines[head] = exported + lines[head];
-    // Nor its docstring, which the prompt may have left out.
-    const docstring = docstringOf(target, this.file.lines);
-    const body = firstInBody(statement, this.fence.lines);
-    if (docstring && body && !docstringOf(statement, this.fence.lines)) {
-      lines.splice(body.start - statement.start, 0, ...this.file.textOf(docstring));
-    }
-    return { start: head === 0 ? target.head : target.start, end: target.end, lines };
+  /** `export { a }` is named by its first words, and so is another list of exports. */
+  #areNamesakes(target: Statement, statement: Statement): boolean {
+    const listsOwn = (code: Code, it: Statement): boolean => /^export\s*\{[^"']*$/.test(code.textOf(it).join(""));
+    return areNamesakes(target, statement) || (listsOwn(this.file, target) && listsOwn(this.fence, statement));
   }
 
-  /** Above `next`, and above its comment. */
-  #inserting(helpers: readonly Statement[], next: Statement): Splice {
-    const start = commentAbove(this.file.lines, next.start);
-    return { start, end: start, lines: helpers.flatMap((helper) => [...this.#alignedWith(next, helper), ""]) };
+  /** Each after the statement that it follows in the fence, or else before the one that it precedes. */
+  #placing(
+    fresh: readonly Statement[],
+    targets: ReadonlyMap<Statement, Statement>,
+    siblings: readonly Statement[],
+  ): Splice[] {
+    const known = [...targets].filter(([it]) => it.kind !== "import");
+    return fresh.map((statement) => {
+      const [, previous] = known.findLast(([it]) => it.start < statement.start) ?? [];
+      const [, next] = known.find(([it]) => it.start > statement.start) ?? [];
+      if (previous) return inserting(previous.end, this.#following(previous, [statement]));
+      // The order of fields may count, so one with no other to go by comes last among them.
+      const lastField = siblings.findLast((it) => it.kind === "variable" && it.end <= (next?.start ?? 0));
+      if (statement.kind === "variable" && lastField)
+        return inserting(lastField.end, this.#following(lastField, [statement]));
+      if (!next) return this.#appending([statement], siblings);
+      const gap = statement.kind === "variable" && next.kind === "variable" ? [] : [""];
+      return inserting(this.file.commentAbove(next), [...this.#commented(statement, next), ...gap]);
+    });
   }
 
-  #alignedWith(target: Statement, statement: Statement): string[] {
-    const [from, to] = [this.fence.lines[statement.head] ?? "", this.file.lines[target.head] ?? ""];
-    return reindent(this.fence.textOf(statement), indentOf(from), indentOf(to));
+  #appending(fresh: readonly Statement[], siblings: readonly Statement[]): Splice {
+    const isField = siblings !== this.file.statements && fresh.every((it) => it.kind === "variable");
+    const last =
+      siblings.findLast((it) => (isField ? it.kind === "variable" : isDefinition(it))) ??
+      siblings.findLast((it) => !isProgramGuard(it));
+    return inserting(last?.end ?? this.file.lines.length, this.#following(last, fresh));
   }
-}
 
-/** The first line of the comment that ends just above `line`, or else `line`. */
-function commentAbove(lines: readonly string[], line: number): number {
-  let start = line;
-  while (/^\s*(\/\/|\/?\*|# )/.test(lines[start - 1] ?? "")) start--;
-  return start;
+  /** Such as exports and registrations. */
+  #atEnd(statements: readonly Statement[]): Splice[] {
+    const fresh = statements.filter((it) => !this.#isInFile(it));
+    const last = this.file.statements.findLast((it) => !isProgramGuard(it));
+    return fresh.length > 0 ? [inserting(last?.end ?? this.file.lines.length, this.#following(last, fresh))] : [];
+  }
+
+  /** The lines of `fresh` as they follow `previous`, with the blank lines around definitions. */
+  #following(previous: Statement | undefined, fresh: readonly Statement[]): string[] {
+    const gap = this.path.endsWith(".py") && (!previous || this.file.statements.includes(previous)) ? ["", ""] : [""];
+    return fresh.flatMap((it, at) => {
+      const isApart = [fresh[at - 1] ?? previous, it].some(
+        (one) => one && (isDefinition(one) || one.kind === "import"),
+      );
+      return [...(isApart ? gap : []), ...this.#commented(it, previous)];
+    });
+  }
+
+  #commented(statement: Statement, beside: Statement | undefined): string[] {
+    const { file, fence } = this;
+    const whole = { ...statement, start: fence.commentAbove(statement) };
+    return beside ? fence.alignedWith(file, beside, whole) : fence.textOf(whole);
+  }
+
+  #isInFile(statement: Statement): boolean {
+    const known = new Set(this.file.lines.map((line) => loosely(line).replace(/,$/, "")));
+    return this.fence.textOf(statement).every((line) => known.has(loosely(line).replace(/,$/, "")));
+  }
 }

@@ -1,8 +1,9 @@
+import { diffChars } from "diff";
 import { indentOf, languageOf } from "../code/language.ts";
 import { countDocstrings, isDefinition, type Statement } from "../code/outline.ts";
 import { Code, leftOut, likeness, loosely, wordsIn } from "./compare.ts";
-import { handsOn, type Intent, isExample } from "./intent.ts";
-import { addDefinitions, mergeDefinitions } from "./merge.ts";
+import { handsOn, type Intent, isExample, withoutExample } from "./intent.ts";
+import { Merger } from "./merge.ts";
 import { occurrences, reindent } from "./replace.ts";
 
 /** An export, a docstring, `"use strict"`, or the guard of a Python program. */
@@ -22,13 +23,14 @@ export function applyRewrite(
   if (lines.every((line) => !line.trim())) return written;
   // In Python, other indentation is other code.
   if (language !== "python" && occurrences(lines, written).length > 0) return lines;
-  const whole = keepEdges(lines, written);
   if (language === "text") {
     const isWhole = covers(lines, written, 0.8) && (lines.length <= 3 || likeness(lines, written) >= 0.5);
-    return isWhole ? whole : betweenAnchors(lines, written);
+    return isWhole ? keepEdges(lines, written) : betweenAnchors(lines, written);
   }
 
-  const [file, fence] = [new Code(lines, language), new Code(written, language)];
+  const file = new Code(lines, language);
+  const fence = new Code(withoutExample(new Code(written, language), file), language);
+  const [whole, merger] = [keepEdges(lines, fence.lines), new Merger(path, file, fence)];
   const lost = leftOut(file.statements, fence.statements).filter(
     (it) => it.kind !== "import" || isNeeded(file, it, fence),
   );
@@ -37,12 +39,12 @@ export function applyRewrite(
   const addsExamples = !file.statements.some(isStray) && gained.some((it) => isExample(it, file));
   if (isComplete && !addsExamples && keepsDocumentation(file, fence)) return whole;
 
-  const merged = mergeDefinitions(path, file, fence, intent);
+  const merged = merger.merge(intent);
   if (!merged) {
     // An indented fence whose ends stand in the file is a stretch of it.
     const stretch = betweenAnchors(lines, written);
     const fresh = stretch ? [] : newDefinitions(file, fence, intent);
-    if (fresh.length > 0) return addDefinitions(path, file, fence, fresh);
+    if (fresh.length > 0 && fresh.every((it) => gained.includes(it))) return merger.add(fresh);
     const isWhole = gained.length >= lost.length && !lost.some(isDefinition) && covers(lines, written, 0.7);
     return isWhole ? whole : stretch;
   }
@@ -87,6 +89,8 @@ function isNeeded(file: Code, statement: Statement, fence: Code): boolean {
 /** Whether one statement is the other with a word or two changed, such as a misspelt name. */
 function resembles(file: Code, old: Statement, fence: Code, fresh: Statement): boolean {
   if (old.kind !== fresh.kind) return false;
+  const hasOwnName = isDefinition(old) || old.kind === "variable";
+  if (hasOwnName && !areAlike(old.name, fresh.name)) return false;
   // Two short functions share most of their words, and the new one is not meant to take the other's place.
   if (isDefinition(old))
     return (
@@ -95,6 +99,11 @@ function resembles(file: Code, old: Statement, fence: Code, fresh: Statement): b
     );
   const [before, after] = [wordsIn(file.textOf(old)), wordsIn(fence.textOf(fresh))];
   return [...before].filter((word) => after.has(word)).length >= Math.max(before.size, after.size) / 2;
+}
+
+function areAlike(one: string, other: string): boolean {
+  const changed = diffChars(one, other, { ignoreCase: true }).filter((it) => it.added || it.removed);
+  return changed.reduce((sum, it) => sum + it.value.length, 0) <= 2;
 }
 
 /** Whether `written` starts at the margin and is long enough to be all of `lines`. */

@@ -48,7 +48,7 @@ function gistOf(root: Node): Gist {
     else if (childCount === 0) {
       // A long union of types gains a bar before its first member.
       if (!/^(union|intersection)_type$/.test(parent) || node.isNamed)
-        into.push(/number|integer|float/.test(type) ? type + plainNumber(node.text) : node.text.trim());
+        into.push(/number|integer|float|^int_literal$/.test(type) ? type + plainNumber(node.text) : node.text.trim());
     } else {
       const target = IMPORT.test(type) ? imports : into;
       const isStructure = target === code && STRUCTURE.test(type) && type !== "empty_statement";
