@@ -54,7 +54,7 @@ export async function rollOut(
     machines: whole.map((runs) => ({ session: runs[0]?.target.session ?? "", ids: runs.map((it) => it.target.id) })),
     parallel,
     max_failures: maxFailures,
-    failed_before: broken.length,
+    unsent: broken.map((runs) => runs[0]?.target.session ?? ""),
   };
   try {
     await client.create(apiRoutes.rollouts, wanted, deadline);

@@ -41,7 +41,11 @@ export const rolloutRequestSchema = z.object({
     .describe("In the order of their turns, each with the actions that were held for it"),
   parallel: limit.describe("How many machines work at once"),
   max_failures: limit.optional().describe("No further machine starts once this many have failed"),
-  failed_before: z.int().min(0).optional().describe("Machines that could not be sent to, which count as failed"),
+  unsent: z
+    .array(idSchema)
+    .max(MAX_ROLLOUT_MACHINES)
+    .optional()
+    .describe("Machines that could not be sent to, which count as failed"),
 });
 export type RolloutRequest = z.infer<typeof rolloutRequestSchema>;
 

@@ -129,7 +129,7 @@ describe.skipIf(missing("sh"))("runs", () => {
     const rollout = /koksmat logs (\S+) -f/.exec((await sh(["*", "--parallel", "1", "--detach"], NOTE)).stderr)![1]!;
     expect(await koksmat(["logs", rollout, "-f"])).toMatchObject({
       exitCode: 255,
-      stderr: expect.stringContaining("could not be sent to 1 of its machines"),
+      stderr: expect.stringMatching(/Failed: offline\n\d of \d succeeded/),
     });
   });
 

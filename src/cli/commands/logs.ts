@@ -56,7 +56,7 @@ export const command = defineCommand({
   async run({ options, args: [id] }) {
     if (!id) throw new SetupError('Give the id of a run: "koksmat runs" lists them.');
     return withClient(options, async (client) => {
-      const { runs: found, isRollout, unsent = 0 } = await findRuns(client, id, options.on);
+      const { runs: found, isRollout, unsent = [] } = await findRuns(client, id, options.on);
       const records = options.follow ? await Promise.all(found.map((it) => onItsMachine(client, it, id))) : found;
       const single = records.length === 1 && !isRollout;
       const isPlan = new Set(records.map(({ session }) => session)).size < records.length;
@@ -82,9 +82,13 @@ export const command = defineCommand({
       };
       const runs = await Promise.all(records.map(show));
       if (interruption.exitCode !== undefined) return interruption.exitCode;
-      if (unsent > 0) say(`The rollout could not be sent to ${unsent} of its machines, which count as failed.`);
-      if (options.follow)
-        return Math.max(reportCommands(runs, interruption, { ...options, single }), unsent > 0 ? OWN_FAILURE : 0);
+      for (const session of unsent) {
+        const target = { machine: { session, state: "online" } as const, label: session, id };
+        const run = new PrintedRun(client, interruption, target, printerFor(session));
+        run.fail(new ActionError("io_error", "The rollout could not be sent to it."));
+        runs.push(run);
+      }
+      if (options.follow) return reportCommands(runs, interruption, { ...options, single });
       for (const run of runs) sayAlterations(run);
       const open = runs.filter(({ ending }) => !ending).length;
       if (open > 0 && !single && !options.json)

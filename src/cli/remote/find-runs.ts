@@ -7,8 +7,8 @@ import { SetupError, StudioError } from "../../protocol/errors.ts";
 export interface Found {
   runs: ActionRecord[];
   isRollout: boolean;
-  /** How many machines of the rollout could not be sent to. They have no runs. */
-  unsent?: number;
+  /** The machines of the rollout that could not be sent to. They have no runs. */
+  unsent?: string[];
 }
 
 function unlessMissing(error: unknown): undefined {
@@ -25,7 +25,7 @@ export async function findRuns(client: Client, id: string, machines: string | un
     if (machines) throw new SetupError(`${id} is a whole rollout: leave out --on, or give the id of one of its runs.`);
     const reading = rollout.machines.flatMap(({ session, ids }) => ids.map((it) => client.action(session, it)));
     const records = await Promise.all(reading.map((it) => it.catch(unlessMissing)));
-    return { runs: records.filter((it) => it !== undefined), isRollout: true, unsent: rollout.failed_before };
+    return { runs: records.filter((it) => it !== undefined), isRollout: true, unsent: rollout.unsent };
   }
   const runs: ActionRecord[] = [];
   for await (const run of listRuns(client, { id, machines })) runs.unshift(run);

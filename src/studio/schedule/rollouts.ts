@@ -69,7 +69,7 @@ export class Rollouts {
     if (!progress) return;
     const { wanted, open, failed } = progress;
     const due = await this.takeStock(progress);
-    const failures = failed.size + (wanted.failed_before ?? 0);
+    const failures = failed.size + (wanted.unsent?.length ?? 0);
     if (open.size === 0) {
       const counts = `${machines(failures)} failed, and ${progress.skipped.size} never started.`;
       const code = order.withdrawn?.code ?? "exit_nonzero";
