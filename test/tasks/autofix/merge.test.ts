@@ -234,7 +234,14 @@ rows("a decorator stays while it fits", [
 test("a step of the program with no clear place is not dropped in silence", () => {
   const [file, written] = [`${TWO}|listen();`, `app.use(json());|${ADD}`].map((it) => it.replaceAll("|", "\n"));
   expect(() => merged("a.js", file!, written!)).toThrow('where "app.use(json());" goes');
+  const program = (words: string) => `def main(${words}):\n    pass\nif __name__ == "__main__":\n    main(${words})`;
+  expect(() => merged("a.py", `def g():\n    pass\n${program("argv")}`, program(""))).toThrow("send a diff");
 });
+
+rows("a new constant stays although nothing here uses it", [
+  ["a.py", PY, `LIMIT = 3|data = [1]|${F}`, `LIMIT = 3|${PY_MENDED}`],
+  ["a.js", TWO, `export const limit = 3;|${ADD}`, `export const limit = 3;|${MENDED}`],
+]);
 
 rows("a doc comment follows its definition", [
   ["a.js", `/** In dollars. */|${TWO}`, `/** In cents. */|${ADD}`, `/** In cents. */|${MENDED}`],

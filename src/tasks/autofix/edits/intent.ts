@@ -1,5 +1,5 @@
 import { isDefinition, type Statement } from "../code/outline.ts";
-import { type Code, wordsIn } from "./compare.ts";
+import { areNamesakes, type Code, wordsIn } from "./compare.ts";
 
 /** What tells a new definition from an example. */
 export interface Intent {
@@ -27,7 +27,8 @@ export function isExample(statement: Statement, file: Code): boolean {
 /** Whether it is a step of the program, such as `app.use(json())`, that an answer would not hold as an example. */
 export function hasEffect(statement: Statement, fence: Code, file: Code): boolean {
   if (statement.kind !== "other" || /^(package |$)/.test(statement.name)) return false;
-  return !isExample(statement, file) && !triesOut(statement, fence);
+  const isChanged = file.statements.some((it) => areNamesakes(it, statement));
+  return !isExample(statement, file) && (isChanged || !triesOut(statement, fence));
 }
 
 /** Such as `result = add(1, 2)` below the definitions. */
@@ -90,7 +91,9 @@ export function meantDefinitions(
   const helpers = unmatched.filter((it) => isDefinition(it) || (it.kind === "variable" && !triesOut(it, fence)));
   const words = wordsIn(replaced);
   for (const it of helpers) {
-    const isMeant = wanted.has(it.name) || (named && isDefinition(it));
+    // An example's data has a name in lower case, and is not exported.
+    const isPublic = isDefinition(it) || !/^[a-z]/.test(it.name) || /^(export|pub) /.test(fence.lines[it.head] ?? "");
+    const isMeant = wanted.has(it.name) || (named && isPublic);
     if (isMeant && it.name !== "main" && !imported.has(it.name) && !isExample(it, file)) words.add(it.name);
   }
   for (const word of words) {
