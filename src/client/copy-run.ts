@@ -1,6 +1,8 @@
 import { type CopyResult, copyResultSchema } from "../protocol/actions/copy.ts";
 import type { ActionRequest } from "../protocol/catalogue.ts";
 import type { Channel } from "../protocol/channel/channel.ts";
+import type { Line } from "../protocol/channel/line.ts";
+import { giveUp } from "../protocol/copy/giving-up.ts";
 import { ActionError } from "../protocol/errors.ts";
 import { MAX_TIMEOUT_SECONDS } from "../protocol/limits.ts";
 import type { Reply } from "../protocol/reply.ts";
@@ -10,6 +12,12 @@ import { Run, type Stop } from "./run.ts";
 
 /** How long a run is waited for whose ending can no longer change what became of the copy. */
 const GOODBYE_MS = 3000;
+
+/** An error that stands for someone's wish, such as a download that was stopped in the browser, is no failure. */
+function isFailure(error: unknown): error is Error {
+  if (error instanceof ActionError) return error.code !== "cancelled";
+  return error instanceof Error && error.name !== "AbortError";
+}
 
 /** The machine at the other end of a transfer. */
 export interface Remote extends Stop {
@@ -25,6 +33,7 @@ export class CopyRun {
   /** Aborts, with the reason, when the user stops the copy or its run ends. */
   readonly signal: AbortSignal;
   private readonly run: Run;
+  private readonly line: Line;
   private readonly failing = new AbortController();
   private readonly ended: Promise<void>;
   private readonly finalReply: () => Promise<Reply>;
@@ -36,6 +45,7 @@ export class CopyRun {
     const stopped = (): void => line.close(new ActionError("cancelled", "The copy was stopped."));
     stop.addEventListener("abort", stopped);
     this.run = run;
+    this.line = line;
     this.finalReply = () => client.finalReply(run.target, deadline);
     this.channel = line.main;
     this.signal = line.signal;
@@ -66,6 +76,11 @@ export class CopyRun {
   private async fail(error: unknown): Promise<never> {
     // A failure of our own, such as a lost studio, has no code, and must not pass for a restart of the agent.
     const { ending } = this.run;
+    if (isFailure(error) && !this.signal.aborted) {
+      giveUp(this.line, error).catch(() => {});
+      await this.goodbye();
+    }
+    // This cancels a run that has not ended by now.
     this.failing.abort();
     await this.goodbye();
     throw ending?.type === "error" && !ending.code ? new Error(ending.error_message) : error;

@@ -263,3 +263,20 @@ test.skipIf(process.platform !== "linux")("a pipe or a file of /proc gets a true
   }
   expect([treeOf(there), treeOf(here)]).toEqual([{ m: "1" }, {}]);
 });
+
+test("a copy that fails on this side is recorded with its reason", async () => {
+  const { studio, cp, here, there } = await rig();
+  writeTree((await studio.startAgent("b")).root, { f: "" });
+  writeTree(here, { f: "mine", "s/.gitignore": "*.log", "s/var": "" });
+  writeTree(there, { f: randomBytes(3_000_000), "s/var/a.log": "" });
+  for (const [words, runs, code, reason] of [
+    ["--no-clobber a:f f", 1, "exists", "may not be replaced"],
+    ["--no-clobber a:f b:f", 2, "exists", "may not be replaced"],
+    ["--sync --delete --gitignore s a:s", 1, "io_error", "what it holds must stay"],
+  ] as const) {
+    expect(await cp(...words.split(" "))).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(reason) });
+    const { actions } = (await studio.api("GET", apiRoutes.history)).json;
+    for (const { final } of actions.slice(0, runs))
+      expect(final).toMatchObject({ type: "error", code, error_message: expect.stringContaining(reason) });
+  }
+});

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CopyResult, PullInput, PushInput } from "../../../protocol/actions/copy.ts";
 import type { Line } from "../../../protocol/channel/line.ts";
+import { closeWhenGivenUp } from "../../../protocol/copy/giving-up.ts";
 import { sendOutline } from "../../../protocol/copy/wire.ts";
 import { ActionError } from "../../../protocol/errors.ts";
 import type { ActionContext, Outcome } from "../../../runner/action.ts";
@@ -18,10 +19,11 @@ const ANSWER_MS = 1500;
 /** The pushes that are under way, by their resume key. */
 const pushes = new Map<string, { line: Line; ended: Promise<unknown> }>();
 
-/** A line that ends with the action, or when its sender stays away. */
+/** A line that ends with the action, or when its client gives up or stays away. */
 function lineOf(context: ActionContext): Line {
   const line = openStoppableLine(context);
   line.closeAfterSilence(PATIENCE_MINUTES * 60_000, `${PATIENCE_MINUTES} minutes`);
+  closeWhenGivenUp(line);
   return line;
 }
 
