@@ -121,3 +121,18 @@ test("a copy passes a proxy that takes no socket, and no body over 128 KB", asyn
   }
   expect(readFileSync(join(cwd, "back")).equals(bytes.subarray(0, 3e6))).toBe(true);
 });
+
+test("a Ctrl-C that comes too late says that the copy was complete", async () => {
+  const studio = await startStudio();
+  const { root } = await studio.startAgent("a");
+  writeTree(studio.user.cwd, { f: "1" });
+  let holds = true;
+  const relay = await stallingRelay(studio.url, () => holds && existsSync(join(root, "f")));
+  const env = { STUDIO_URL: relay.url, KOKSMAT_TOKEN: studio.operatorToken };
+  const child = studio.user.koksmat(["cp", "f", "a:"], { env });
+  await relay.stalled;
+  child.kill("SIGINT");
+  holds = false;
+  relay.mend();
+  expect(await child).toMatchObject({ exitCode: 130, stderr: expect.stringContaining("complete before the stop") });
+});

@@ -162,3 +162,93 @@ test.skipIf(missing("git")).each(["to", "from"])("--gitignore copies what git ha
   await synced(words("tree/*"));
   expect(filesIn(copy).sort()).toEqual(sent.slice(1));
 });
+
+test.each(["to", "from"])("a repeat deletes nothing that the target's rules ignored, %s a machine", async (way) => {
+  const { synced, here, there } = await rig();
+  const [from, to] = way === "to" ? [here, there] : [there, here];
+  const words = `--delete --gitignore ${way === "to" ? "s a:s" : "a:s s"}`;
+  const storage = { "storage/.gitignore": "*\n!.gitignore\n", "storage/user.dat": "rows" };
+  const theirs = { ".env": "key", ".gitignore": ".env\n", ...storage, "web/.gitignore": "up/", "web/up/a": "photo" };
+  writeTree(join(from, "s"), { f: "", "web/.gitignore": "*.o" });
+  writeTree(join(to, "s"), { ...theirs, "idle/.gitignore": "*.o", "idle/x": "" });
+  const staying = [...Object.keys(theirs), "f"].sort();
+  for (const deleted of [3, undefined, undefined])
+    expect([(await synced(words)).deleted, filesIn(join(to, "s")).sort()]).toEqual([deleted, staying]);
+  expect((await synced(`--dry-run ${words}`)).changes).toEqual([]);
+
+  writeTree(join(from, "s"), { "web/up/b": "" });
+  await synced(words);
+  rmSync(join(from, "s/web/up/b"));
+  rmSync(join(to, "s/.env"));
+  await synced(words);
+  expect(filesIn(join(to, "s")).sort()).toEqual(staying.slice(2));
+});
+
+test("--delete clears a root or a home folder only by its full path", async () => {
+  const { studio, sync, synced, here, there } = await rig();
+  const { home } = studio.user;
+  writeTree(here, { "app/f": "" });
+  writeTree(there, { "other/x": "" });
+  writeTree(home, { mine: "" });
+  await synced("app/. a:");
+  for (const [words, path] of [
+    ...["./ a:", ". a:", ". a:.", "app/. a:", "app/. a:other/.."].map((it) => [it, there]),
+    [`a:other/. ${home}`, home],
+  ])
+    expect(await sync(`--delete ${words}`), words).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining(`write its path as ${path}/. if`),
+    });
+  expect([filesIn(there).sort(), existsSync(join(home, "mine"))]).toEqual([["f", "other/x"], true]);
+  await synced(`--delete app/. a:${there}`);
+  expect(filesIn(there)).toEqual(["f"]);
+});
+
+test.each(["./data", "x/data", "./x/data/", "/x/data", "./d* --exclude !./doc", "x/d* --exclude !x/doc"])(
+  "--exclude %s spares data",
+  async (pattern) => {
+    const { synced, here, there } = await rig();
+    writeTree(here, { "x/doc": "", "x/sub/data": "" });
+    writeTree(there, { "x/data/db": "rows" });
+    await synced(`--delete --exclude ${pattern} x a:x`);
+    expect(filesIn(join(there, "x")).sort()).toEqual(["data/db", "doc", "sub/data"]);
+  },
+);
+
+test("what only the target ignores is compared, and is not deleted", async () => {
+  const { synced, here, there } = await rig();
+  writeTree(here, { "d/a.js": "1", "d/out/deep/b": "2" });
+  writeTree(there, { ".git/HEAD": "", ".gitignore": "*.js\nout\n", "site/old.js": "", "site/out/deep/own": "" });
+  const words = "--delete --gitignore d/. a:site";
+  expect([(await synced(words)).bytes_sent, (await synced(words)).bytes_sent]).toEqual([2, 0]);
+  expect((await synced(`--dry-run ${words}`)).changes).toEqual([]);
+  expect(filesIn(join(there, "site")).sort()).toEqual(["a.js", "old.js", "out/deep/b", "out/deep/own"]);
+});
+
+test.each(["--gitignore", "--exclude *.log"])("with %s, a dry run deletes no folder that stays", async (flag) => {
+  const { synced, here, there } = await rig();
+  writeTree(here, { "s/.gitignore": "*.log" });
+  await synced("s a:s");
+  writeTree(there, { "s/var/gone/x": "", "s/var/run/a": "", "s/var/run/z.log": "" });
+  const dry = await synced(`--dry-run --delete ${flag} s a:s`);
+  const paths = dry.changes.filter((it: any) => it.change === "delete").map((it: any) => it.path);
+  expect([paths, dry.deleted]).toEqual([["var/gone", "var/gone/x", "var/run/a"], 3]);
+  expect((await synced(`--delete ${flag} s a:s`)).deleted).toBe(3);
+  const clean = await synced(`--dry-run --delete ${flag} s a:s`);
+  expect([clean.changes, clean.deleted]).toEqual([[], undefined]);
+});
+
+test.each([
+  ["dist a:www", "www"],
+  ["dist/. a:", ""],
+])("a sync of %s that has worked goes on working, and vouches for no other", async (words, folder) => {
+  const { sync, synced, here, there } = await rig();
+  for (const hash of ["a1", "b2"]) {
+    rmSync(join(here, "dist"), { recursive: true, force: true });
+    writeTree(join(here, "dist"), { "index.html": "", [`main.${hash}.css`]: "", [`main.${hash}.js`]: "" });
+    await synced(`--delete ${words}`);
+  }
+  writeTree(here, { "docs/index.html": "" });
+  expect((await sync(`--delete ${words.replace("dist", "docs")}`)).exitCode).toBe(1);
+  expect(filesIn(join(there, folder)).sort()).toEqual(["index.html", "main.b2.css", "main.b2.js"]);
+});

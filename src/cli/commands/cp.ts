@@ -3,6 +3,7 @@ import type { Session } from "../../protocol/api.ts";
 import { ActionError, messageOf, SetupError } from "../../protocol/errors.ts";
 import { beginCommand } from "../../system/files/copy/marks.ts";
 import { defineCommand } from "../command.ts";
+import { withSourceReadings } from "../copy/excludes.ts";
 import { afterRestart, type Leg, legsOf } from "../copy/legs.ts";
 import { type Place, parsePlaces } from "../copy/places.ts";
 import { Meter, Report } from "../copy/progress.ts";
@@ -43,10 +44,11 @@ export const command = defineCommand({
   ],
   async run({ options, args }) {
     const { sources, target } = parsePlaces(args);
-    const { sync, exclude, gitignore, dryRun, json, stateDir } = options;
+    const { sync, gitignore, dryRun, json, stateDir } = options;
     if (options.delete && !sync) throw new SetupError("--delete works only with --sync: add that.");
     if (options.delete && options.noClobber)
       throw new SetupError("--delete and --no-clobber contradict each other: keep one.");
+    const exclude = withSourceReadings(options.exclude, sources);
     const rules = { sync, delete: options.delete, exclude, gitignore, dry_run: dryRun };
     const first = sources[0] as Place;
 
@@ -91,6 +93,9 @@ export const command = defineCommand({
       }
 
       const results = await new PQueue({ concurrency: MACHINES_AT_ONCE }).addAll(legs.map((leg) => () => copy(leg)));
+      for (const { session, type } of signal.aborted && !dryRun ? results : [])
+        if (type === "done")
+          meter.say(`${legs.length > 1 ? `${session}: ` : ""}The copy was complete before the stop.`);
       if (results.every(({ type }) => type === "done")) begun?.succeeded();
       if (json) process.stdout.write(`${JSON.stringify(results)}\n`);
       return interruption.exitCode ?? (results.every(({ skipped }) => skipped?.length === 0) ? 0 : 1);

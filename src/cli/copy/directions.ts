@@ -20,7 +20,7 @@ import { whyUnavailable } from "../operator.ts";
 import { say } from "../output.ts";
 import { landingOf } from "./landing.ts";
 import type { Leg, Way } from "./legs.ts";
-import { nameOf, type Place, refuseSameNames } from "./places.ts";
+import { isSpeltOut, nameOf, type Place, refuseSameNames } from "./places.ts";
 
 /** One copy between two machines, of which one may be this one. */
 export interface Copy {
@@ -38,9 +38,8 @@ export interface Copy {
 function targetOf({ sources, target, force, commandId }: Copy, outline: Outline, from = hostname()): CopyTarget {
   const paths = sources.map(({ sessions, path }) => (sessions === undefined ? resolve(path) : path));
   const resume = hash("sha256", JSON.stringify([from, paths]));
-  const { names, tracked } = outline;
   const landing = landingOf(sources, target, outline);
-  return { to: target.path, ...landing, names, tracked, force, resume, command_id: commandId };
+  return { to: target.path, ...outline, ...landing, whole: isSpeltOut(target), force, resume, command_id: commandId };
 }
 
 /** What arrives is called what the user asked for, whatever the machine says. */

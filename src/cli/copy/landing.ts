@@ -2,7 +2,7 @@ import type { CopyTarget, Outline } from "../../protocol/actions/copy.ts";
 import { SetupError } from "../../protocol/errors.ts";
 import { endsInSlash, meansFolder, nameOf, type Place } from "./places.ts";
 
-type Landing = Pick<CopyTarget, "name" | "folder" | "holds">;
+type Landing = Pick<CopyTarget, "name" | "folder">;
 
 /**
  * Whether the source goes inside the target or becomes it. `cp -r` goes by whether the target exists. A sync of a folder
@@ -19,5 +19,5 @@ export function landingOf(sources: readonly Place[], target: Place, { names, hol
     );
   }
   if (endsInSlash(source) || (targetName === name && !target.isMachineFolder)) return { name: "", folder };
-  return folder || targetName === "" ? { name, folder: true } : { name, folder, holds };
+  return { name, folder: folder || targetName === "" };
 }

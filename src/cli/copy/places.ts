@@ -32,7 +32,7 @@ function isOnWindows({ sessions, windows = false }: Place): boolean {
   return sessions === undefined ? process.platform === "win32" : windows;
 }
 
-function withSlashes(place: Place): string {
+export function withSlashes(place: Place): string {
   return isOnWindows(place) ? place.path.replaceAll("\\", "/") : place.path;
 }
 
@@ -47,6 +47,13 @@ export function endsInSlash(place: Place): boolean {
 /** Whether the user's words make the target a folder, even one that does not exist yet. */
 export function meansFolder(target: Place, sources: readonly Place[]): boolean {
   return sources.length > 1 || /\/\.?$|^~$/.test(withSlashes(target));
+}
+
+/** Whether a target is spelt out in full. Here a shell makes an absolute path of a mere `~`, so it takes a last `/.` too. */
+export function isSpeltOut(target: Place): boolean {
+  const path = withSlashes(target);
+  const isAbsolute = path.startsWith("/") || (isOnWindows(target) && /^[a-z]:\//i.test(path));
+  return isAbsolute && (target.sessions !== undefined || path.endsWith("/."));
 }
 
 /** Two sources with one name would overwrite each other. */

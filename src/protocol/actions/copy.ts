@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isPlainPath } from "../copy/records.ts";
+import { KiB } from "../limits.ts";
 import { argumentSchema } from "./commands.ts";
 
 /* `push` and `pull` move files on their main channel, in the records of ../copy/records.ts. */
@@ -8,8 +8,8 @@ import { argumentSchema } from "./commands.ts";
 export const MAX_SOURCES = 100_000;
 /** Enough of a folder's names to know its copy by. */
 export const MAX_HELD_NAMES = 1000;
-/** Any more tracked files that a rule ignores are sent again by each sync. */
-export const MAX_TRACKED = 10_000;
+/** With more paths than this has room for, a receiver reads more of what it ignores. */
+export const MAX_SKETCH_BYTES = 192 * KiB;
 
 const nameSchema = argumentSchema.refine(
   (name) => !name.includes("/") && name !== "." && name !== "..",
@@ -27,11 +27,14 @@ const outline = () => ({
     .max(MAX_HELD_NAMES)
     .optional()
     .describe("For a sync of one folder: the names at its top. It then becomes `to`, unless that is unlike it"),
-  tracked: z
-    .array(argumentSchema.min(1).refine(isPlainPath, 'expected names joined by "/"'))
-    .max(MAX_TRACKED)
+  origin: argumentSchema.optional().describe("With `holds`: that folder's real name, to know a repeat by"),
+  sketch: z
+    .base64()
+    .max((MAX_SKETCH_BYTES / 3) * 4)
     .optional()
-    .describe("For a sync with `gitignore`: the paths that are compared although a rule ignores them"),
+    .describe(
+      "For a sync with `gitignore`: a Bloom filter of the paths, which are compared although a rule ignores them",
+    ),
 });
 export const outlineSchema = z.lazy(() => z.object(outline()));
 /** What a receiver must know of the source before it says what it has. */
@@ -57,6 +60,7 @@ export const pushSchema = z.lazy(() =>
       name: nameSchema.default("").describe("What the one source is called inside `to`, if that is a folder"),
       ...outline(),
       folder: z.boolean().default(false).describe("`to` is a folder, even if it does not exist yet"),
+      whole: z.boolean().default(false).describe("`delete` may clear `to` even if that is the root or the home folder"),
       force: z.boolean().default(false).describe("Replace files that exist"),
       resume: z.string().max(128).optional().describe("The same text finds what an interrupted copy had sent"),
       command_id: z

@@ -47,6 +47,10 @@ export const recordSchema = z.discriminatedUnion("type", [
     length: count.optional(),
   }),
   record("remove", { path }),
+  /** A folder that the source lacks, and that stays for something in it. It comes for the sake of the removals there. */
+  record("enter", { path }),
+  /** The source neither has nor excludes it, so only the receiver's own rules keep it. */
+  record("spared", { path }),
   /** Only in a dry run: it would go with its folder, whose place a file or a link takes. */
   record("displaced", { path }),
   record("skip", { path, reason: z.string().max(8192) }),

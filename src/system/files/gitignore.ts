@@ -58,12 +58,16 @@ export function readRules(folder: string, file: string): RuleFile[] {
   return text === undefined ? [] : [{ folder, patterns: new Patterns(text) }];
 }
 
-/** The nearest file that has a say decides. */
 export function matches(files: readonly RuleFile[], local: string, isFolder: boolean): boolean {
+  return ignoringFolder(files, local, isFolder) !== undefined;
+}
+
+/** The folder whose rules ignore it. The nearest file that has a say decides. */
+export function ignoringFolder(files: readonly RuleFile[], local: string, isFolder: boolean): string | undefined {
   for (const { folder, patterns } of files) {
     const below = local.slice(folder.endsWith(sep) ? folder.length : folder.length + 1);
     const verdict = patterns.test(below.replaceAll(sep, "/"), isFolder);
-    if (verdict !== undefined) return verdict;
+    if (verdict !== undefined) return verdict ? folder : undefined;
   }
-  return false;
+  return undefined;
 }

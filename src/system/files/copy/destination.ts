@@ -5,10 +5,11 @@ import { isFolder, isWithin } from "../paths.ts";
 import { entryAt } from "../transaction/disk.ts";
 import type { Guard, Workspace } from "../workspace.ts";
 import { Filter } from "./filter.ts";
-import { requireLikeness } from "./likeness.ts";
+import { Likeness } from "./likeness.ts";
 import { Mark } from "./marks.ts";
 import { quickDigest } from "./read.ts";
 import { type Entry, inFolder, look, namesIn, requireReal, scan } from "./scan.ts";
+import { Spared } from "./spared.ts";
 
 /** Where a copy goes on this machine, and what is there. */
 export class Destination {
@@ -26,12 +27,13 @@ export class Destination {
   readonly guard: Guard;
   /** Without a sync, where the source takes the name `to`, and does not go inside it. */
   readonly mark: Mark | undefined;
-  /** The sender's word on what is tracked counts for what is compared, and not for what may be removed. */
-  private readonly listed: Filter;
+  readonly spared: Spared;
+  /** For a sync of one source. */
+  readonly likeness: Likeness | undefined;
 
   constructor(
     workspace: Workspace,
-    { to, name, names, holds, tracked, folder, force, resume, command_id }: CopyTarget,
+    { to, name, names, holds, origin, sketch, folder, whole, force, resume, command_id }: CopyTarget,
     private readonly rules: CopyRules,
   ) {
     this.guard = workspace.guard();
@@ -41,7 +43,6 @@ export class Destination {
     const named = workspace.confine(to);
     const mark = rules.sync ? undefined : new Mark(workspace.stateDir, named, { name, resume, command_id });
     const into = !names && name !== "" && (folder || (!holds && isFolder(named) && !mark?.isSet));
-    if (holds && !into) requireLikeness(named, { name, holds, deletes: rules.delete }, this.filter);
     if (!into && !names && name !== "" && !rules.dry_run) this.mark = mark;
     this.isNamed = !into;
     // As for cp, a link of the source's name is followed. As for rsync, a sync replaces it.
@@ -49,8 +50,14 @@ export class Destination {
     if (into && rules.sync && dirname(this.top) !== named)
       throw new ActionError("denied", `The name ${name} leads out of ${named}: rename it.`);
     this.guard.entry(this.top);
-    this.listed = new Filter(rules, workspace.root);
-    this.listed.include(this.top, tracked ?? []);
+    if (rules.sync && !names) {
+      const renamed = holds && !into ? name : "";
+      this.likeness = new Likeness(workspace, this.top, { renamed, origin, holds, deletes: rules.delete, whole });
+      this.likeness.require(this.filter);
+    }
+    // A filter of its own, since the listing runs ahead of the records that arrive.
+    const stateDir = rules.sync && rules.gitignore ? workspace.stateDir : undefined;
+    this.spared = new Spared(this.top, new Filter(rules, workspace.root), { stateDir, sketch });
     let above = dirname(this.top);
     for (; !entryAt(above) && above !== dirname(above); above = dirname(above)) this.missing.unshift(above);
     if (!isFolder(above))
@@ -64,7 +71,7 @@ export class Destination {
 
   /** What a sync compares with. */
   *entries(): Generator<Entry, void> {
-    const options = { filter: this.listed, check: this.guard.entry, digest: quickDigest };
+    const options = { filter: this.filter, spare: this.spared.judge, check: this.guard.entry, digest: quickDigest };
     const top = this.rules.sync ? look("", this.top, options) : undefined;
     if (!top) return;
     if (!this.names) return yield* scan(top, options);

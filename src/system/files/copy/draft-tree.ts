@@ -19,6 +19,8 @@ interface Level {
   draft?: string;
   /** The copy removes it, or it has gone already. */
   removed?: boolean;
+  /** It is there, and stays even if the folder around it was to be removed. */
+  isEntered?: boolean;
   /** What is left to do for it after all that it holds. */
   last?: Step;
 }
@@ -116,6 +118,15 @@ export class DraftTree {
     this.add({ do: "set", target, mode, modified });
   }
 
+  /** A folder that stays as it is, but for the removals in it. */
+  enter(path: string): void {
+    if (!this.rules.delete || path === "") throw untrusted("a removal that was not asked for");
+    const { parent, target, before } = this.locate(path, undefined);
+    if (!before?.isDirectory())
+      throw new ActionError("io_error", `The folder ${target} has gone meanwhile: copy again.`);
+    this.levels.push({ path, target, in: target, removed: parent.removed, isEntered: true });
+  }
+
   remove(path: string): void {
     if (!this.rules.delete || path === "") throw untrusted("a removal that was not asked for");
     const { parent, target, before } = this.locate(path, undefined);
@@ -169,7 +180,7 @@ export class DraftTree {
       throw new ActionError("denied", `Windows has no file name such as ${path}, so nothing was written: rename it.`);
     const target = inFolder(parent.target, name);
     destination.guard.entry(target);
-    const isEmpty = parent.draft !== undefined || (parent.removed && !parent.last);
+    const isEmpty = parent.draft !== undefined || (parent.removed && !parent.last && !parent.isEntered);
     return { parent, path, target, before: isEmpty ? undefined : entryAt(target) };
   }
 

@@ -2,15 +2,21 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { CopyRules } from "../../../protocol/actions/copy.ts";
 import { orUndefined } from "../../or-undefined.ts";
-import { matches, Patterns, type RuleFile, readRules, rulesIn } from "../gitignore.ts";
+import { ignoringFolder, matches, Patterns, type RuleFile, readRules, rulesIn } from "../gitignore.ts";
 import { isWithin, realPathOf } from "../paths.ts";
 
 const EVERYTHING = new Patterns("*");
+const MAX_ADMITTED = 100_000;
+
+/** To git, `./data` matches nothing. Whoever writes it means `/data`. */
+const anchored = (pattern: string): string => pattern.replace(/^(!?)(\.\/+)+/, "$1/");
 
 /** What a copy leaves out. It keeps the rules of one folder and its parents, so ask in the order of a walk. */
 export class Filter {
   /** Tracked files, with the folders on the way to them. Git ignores none of them, whatever the rules say. */
-  readonly tracked = new Set<string>();
+  private readonly tracked = new Set<string>();
+  /** Files that are known to be copied, so that a second walk need not match them again. */
+  private readonly admitted = new Set<string>();
   /** The rules of `core.excludesFile`, by the top that they count from. */
   private readonly userRules = new Map<string, RuleFile[]>();
   private readonly patterns: Patterns | undefined;
@@ -23,7 +29,7 @@ export class Filter {
     private readonly rules: Pick<CopyRules, "exclude" | "gitignore">,
     private readonly boundary = "",
   ) {
-    if (rules.exclude.length > 0) this.patterns = new Patterns(rules.exclude);
+    if (rules.exclude.length > 0) this.patterns = new Patterns(rules.exclude.map(anchored));
   }
 
   /** Takes these files, named from `folder`, for tracked. */
@@ -55,9 +61,21 @@ export class Filter {
 
   /** `local` is where that path is on this machine. */
   excludes(path: string, local: string, isFolder: boolean): boolean {
-    if (this.names(path, isFolder)) return true;
-    if (!this.rules.gitignore || path === "") return false;
-    return matches(this.rulesFor(dirname(local)), local, isFolder) && !this.tracked.has(local);
+    if (!isFolder && this.admitted.size > 0 && this.admitted.has(local)) return false;
+    return this.names(path, isFolder) || (path !== "" && this.ignoredBy(local, isFolder) !== undefined);
+  }
+
+  /** Whether a file is copied, for a walk that comes before the scan. */
+  admits(path: string, local: string): boolean {
+    if (this.excludes(path, local, false)) return false;
+    if (this.admitted.size < MAX_ADMITTED) this.admitted.add(local);
+    return true;
+  }
+
+  /** The folder by whose rules git ignores it. */
+  ignoredBy(local: string, isFolder: boolean): string | undefined {
+    const folder = this.rules.gitignore ? ignoringFolder(this.rulesFor(dirname(local)), local, isFolder) : undefined;
+    return folder === undefined || this.tracked.has(local) ? undefined : folder;
   }
 
   private rulesFor(folder: string): RuleFile[] {

@@ -13,10 +13,10 @@ import { orUndefined } from "../../or-undefined.ts";
 const TIDY_EVERY_MS = 3_600_000;
 let tidiedAt = 0;
 
-const keyOf = (...parts: unknown[]): string => hash("sha256", JSON.stringify(parts)).slice(0, 32);
+export const keyOf = (...parts: unknown[]): string => hash("sha256", JSON.stringify(parts)).slice(0, 32);
 const isStale = (file: string): boolean => Date.now() - statSync(file).mtimeMs > DAY_MS;
 
-function write(file: string, text: string): void {
+export function write(file: string, text: string): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   writeFileSync(file, text, { mode: 0o600 });
 }
@@ -35,7 +35,7 @@ function writeFresh(file: string, text: string): void {
 }
 
 /** It survives a rename. Linux gives a removed folder's number to the next one, and other systems move times of birth. */
-function identityOf(folder: string): string {
+export function identityOf(folder: string): string {
   const { ino, birthtimeNs } = statSync(folder, { bigint: true });
   return String((process.platform === "linux" && birthtimeNs) || ino);
 }

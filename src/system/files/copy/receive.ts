@@ -3,6 +3,7 @@ import { chmodSync, constants, copyFileSync, renameSync, statSync } from "node:f
 import { join } from "node:path";
 import type { CopyResult, CopyRules, CopyTarget } from "../../../protocol/actions/copy.ts";
 import type { Channel } from "../../../protocol/channel/channel.ts";
+import { GivenUp } from "../../../protocol/copy/giving-up.ts";
 import { MAX_LATER_FILES, type RecordOf, untrusted } from "../../../protocol/copy/records.ts";
 import { type Observer, type Received, RecordWriter, readRecords } from "../../../protocol/copy/wire.ts";
 import { ActionError } from "../../../protocol/errors.ts";
@@ -84,9 +85,11 @@ export class Receiver {
       const { files, bytes } = await this.takeAll();
       await this.earlySync.ended();
       await kept.release(false).catch(() => {});
+      if (!this.receiving.rules.dry_run) destination.spared.save(destination.names);
       const { inPlace, skipped: unfinished, keptFolders } = await this.putInPlace();
       const skipped = [...this.staying, ...unfinished];
       orUndefined(() => destination.mark?.release());
+      if (!this.receiving.rules.dry_run) orUndefined(() => destination.likeness?.remember());
       return {
         files,
         bytes,
@@ -100,7 +103,8 @@ export class Receiver {
       this.stopper.abort(error);
       orUndefined(() => this.file?.close());
       await this.earlySync.ended().catch(() => {});
-      const resumable = this.receiving.target.resume !== undefined && RESUMABLE.includes(error.code);
+      const resumable =
+        this.receiving.target.resume !== undefined && (error instanceof GivenUp || RESUMABLE.includes(error.code));
       // What cannot be tidied now stays in the record, for the next start.
       if (attempt.state === "staging") await (resumable ? keep(attempt) : discard(attempt)).catch(() => {});
       await kept.release(resumable).catch(() => {});
@@ -153,7 +157,9 @@ export class Receiver {
   }
 
   private takeEntry(record: Received["record"], bytes: Uint8Array): void {
+    this.destination.spared.note(record);
     if (record.type === "folder") this.tree.folder(record);
+    else if (record.type === "enter") this.tree.enter(record.path);
     else if (record.type === "link") this.tree.link(record);
     else if (record.type === "remove") this.tree.remove(record.path);
     else if (record.type === "stays") this.noteStaying(record);
@@ -163,7 +169,7 @@ export class Receiver {
       this.walked = true;
       this.tree.end();
       this.answer(() => this.signLater());
-    } else if (record.type !== "skip" && record.type !== "displaced") throw untrusted("a record out of turn");
+    } else if (!["skip", "displaced", "spared"].includes(record.type)) throw untrusted("a record out of turn");
   }
 
   private noteStaying({ path, reason }: RecordOf<"stays">): void {

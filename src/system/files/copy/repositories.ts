@@ -4,8 +4,12 @@ import { orUndefined } from "../../or-undefined.ts";
 import type { GitReader } from "../git.ts";
 import { newPace, type Pace } from "./pace.ts";
 import { inFolder, look, type ScanOptions } from "./scan.ts";
+import type { Sketch } from "./sketch.ts";
 
-/** Tells a filter what only git knows of a source's repositories. That comes first, since a scan cannot wait. */
+/**
+ * Tells a filter what only git knows of a source's repositories. That comes first, since a scan cannot wait. The paths
+ * that it passes on its way go into `sketch`.
+ */
 export class Repositories {
   private readonly asked = new Set<string>();
   private readonly pace: Pace;
@@ -13,6 +17,7 @@ export class Repositories {
   constructor(
     private readonly git: GitReader,
     private readonly options: ScanOptions,
+    private readonly sketch: Sketch | undefined,
     signal?: AbortSignal,
   ) {
     this.pace = newPace(signal);
@@ -21,8 +26,10 @@ export class Repositories {
   /** For one source. The rules of its folder have no say about one that the user has named. */
   async survey(path: string, local: string, isNamed: boolean): Promise<void> {
     if (!isNamed) await this.ask(dirname(local));
+    if (isNamed || look(path, local, { filter: this.options.filter })) this.sketch?.add(path);
     if (!orUndefined(() => lstatSync(local))?.isDirectory()) return;
     if (isNamed) await this.ask(local);
+    if (isNamed) this.options.filter.exempt(local);
     if (isNamed || this.isCopied(path, local)) await this.search(path, local);
   }
 
@@ -34,9 +41,15 @@ export class Repositories {
     await this.pace();
     const entries = orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? [];
     if (entries.some(({ name }) => name === ".git")) await this.ask(folder);
-    for (const { name } of entries.filter((entry) => entry.isDirectory())) {
-      const [below, local] = [path ? `${path}/${name}` : name, inFolder(folder, name)];
-      if (this.isCopied(below, local)) await this.search(below, local);
+    const { sketch } = this;
+    for (const entry of entries) {
+      const [below, local] = [path ? `${path}/${entry.name}` : entry.name, inFolder(folder, entry.name)];
+      if (!entry.isDirectory()) {
+        if (sketch && orUndefined(() => this.options.filter.admits(below, local))) sketch.add(below);
+      } else if (this.isCopied(below, local)) {
+        sketch?.add(below);
+        await this.search(below, local);
+      }
     }
   }
 

@@ -25,10 +25,18 @@ export interface Entry {
   isProtected?: boolean;
   /** Of a file, once it has been read. */
   digest?: string;
+  /** At a target, for what `delete` must leave: the path of the .gitignore that says so, or "" for another reason. */
+  sparedBy?: string;
+  /** Only its name and kind are told. */
+  isUnread?: boolean;
 }
+
+export type Sparing = Pick<Entry, "sparedBy" | "isUnread">;
 
 export interface ScanOptions {
   filter: Filter;
+  /** With it, what `filter` excludes is not left out, but marked. */
+  spare?(path: string, local: string, isFolder: boolean): Sparing | undefined;
   /** Throws for a path that must be neither described nor entered. */
   check?(local: string): void;
   /** Gives a file's digest at once, if it can. Nothing in this process can move the file between the look and that. */
@@ -68,17 +76,22 @@ function unknown(path: string, local: string, text: string): Entry {
 }
 
 /** Undefined for what is excluded, or has gone since its folder was read. */
-export function look(path: string, local: string, { filter, check, digest }: ScanOptions): Entry | undefined {
+export function look(path: string, local: string, { filter, spare, check, digest }: ScanOptions): Entry | undefined {
+  let sparing: Sparing | undefined;
   try {
     const stats = lstatSync(local);
-    if (filter.excludes(path, local, stats.isDirectory())) return undefined;
+    const isFolder = stats.isDirectory();
+    if (spare) sparing = spare(path, local, isFolder);
+    else if (filter.excludes(path, local, isFolder)) return undefined;
+    if (sparing?.isUnread)
+      return { ...unknown(path, local, ""), type: isFolder ? "folder" : "file", digest: "", ...sparing };
     check?.(local);
     const entry = entryOf(path, local, stats);
     if (digest && entry.type === "file") entry.digest = digest(entry);
-    return entry;
+    return sparing ? { ...entry, ...sparing } : entry;
   } catch (error) {
-    if (error instanceof ActionError) return { ...unknown(path, local, error.message), isProtected: true };
-    if (systemCodeOf(error) !== "ENOENT") return unknown(path, local, messageOf(error));
+    if (error instanceof ActionError) return { ...unknown(path, local, error.message), ...sparing, isProtected: true };
+    if (systemCodeOf(error) !== "ENOENT") return { ...unknown(path, local, messageOf(error)), ...sparing };
     const isGarbled = local.includes("\uFFFD") && !filter.excludes(path, local, false);
     return isGarbled ? unknown(path, local, "Its name is not UTF-8.") : undefined;
   }
@@ -94,10 +107,10 @@ export function namesIn(folder: string): string[] {
 export function* scan(top: Entry, options: ScanOptions): Generator<Entry, void> {
   let names: string[] = [];
   try {
-    if (top.type === "folder") names = namesIn(top.local);
+    if (top.type === "folder" && !top.isUnread) names = namesIn(top.local);
   } catch (error) {
     if (top.path === "") throw error;
-    return yield unknown(top.path, top.local, messageOf(error));
+    return yield { ...unknown(top.path, top.local, messageOf(error)), sparedBy: top.sparedBy };
   }
   yield top;
   const prefix = top.path === "" ? "" : `${top.path}/`;

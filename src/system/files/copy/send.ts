@@ -1,7 +1,14 @@
 import { createHash } from "node:crypto";
 import type { CopyResult, CopyRules } from "../../../protocol/actions/copy.ts";
 import type { Channel } from "../../../protocol/channel/channel.ts";
-import { comparePaths, INLINE_BYTES, isBelow, MAX_LATER_FILES, type RecordOf } from "../../../protocol/copy/records.ts";
+import {
+  comparePaths,
+  INLINE_BYTES,
+  isBelow,
+  MAX_LATER_FILES,
+  parentOf,
+  type RecordOf,
+} from "../../../protocol/copy/records.ts";
 import { type Observer, type Received, RecordWriter, readRecords } from "../../../protocol/copy/wire.ts";
 import { systemCodeOf } from "../../../protocol/errors.ts";
 import { fileError } from "../errors.ts";
@@ -13,6 +20,7 @@ import { digestOf, newSha256, type OpenFile, readSmall, withFile } from "./read.
 import { ReadAhead } from "./read-ahead.ts";
 import type { Entry } from "./scan.ts";
 import type { Source } from "./source.ts";
+import { isRuleFile } from "./spared.ts";
 
 /** Setting a time rounds it. */
 const SAME_TIME_MICROSECONDS = 2;
@@ -46,12 +54,16 @@ export class Sender {
   private readonly pace: Pace;
   private readonly totals = { files: 0, bytes: 0 };
   /** The folders around the present entry. One that the receiver has is sent only once something in it is. */
-  private readonly folders: { record: RecordOf<"folder">; sent: boolean }[] = [];
+  private readonly folders: { record: RecordOf<"folder" | "enter">; sent: boolean }[] = [];
   private readonly later: Entry[] = [];
   /** Nothing is removed below this path, since it is excluded or the source could not be read there. */
   private spared: string | undefined;
   /** The target has a folder here that goes as a whole, to make room for a file or a link. */
   private replaced: string | undefined;
+  /** Nothing in this folder has to stay. */
+  private emptied: string | undefined;
+  /** The rule files that protect something which the walk has passed. */
+  private readonly rulesInUse = new Set<string>();
 
   constructor(private readonly sending: Sending) {
     const { channel, signal, observe, listing } = sending;
@@ -131,10 +143,39 @@ export class Sender {
       const order = path === undefined ? -1 : comparePaths(had.path, path);
       if (order > 0) break;
       this.listing.drop();
+      if (order < 0 && had.sparedBy) this.rulesInUse.add(had.sparedBy);
       if (order === 0) there[had.type === "kept" ? "kept" : "had"] = had;
+      else if (had.sparedBy !== undefined) await this.spare(had);
       else if (this.sending.rules.delete && had.type !== "kept") await this.remove(had);
     }
     return there;
+  }
+
+  private async spare({ path, type }: Had): Promise<void> {
+    const { spared, replaced } = this;
+    const { source, rules } = this.sending;
+    if (spared !== undefined && isBelow(spared, path)) return;
+    if (rules.delete && replaced !== undefined && isBelow(replaced, path)) throw folderInTheWay(replaced);
+    this.spared = path;
+    if (rules.gitignore && !source.excludes(path, type === "folder")) await this.writer.add({ type: "spared", path });
+  }
+
+  /** Ask as soon as the folder has left the listing. */
+  private async holdsWhatStays(folder: string): Promise<boolean> {
+    if (this.emptied !== undefined && isBelow(this.emptied, folder)) return false;
+    const stays = await this.listing.someBelow(
+      folder,
+      ({ path, type, sparedBy }) =>
+        sparedBy !== undefined || type === "unknown" || this.sending.source.excludes(path, type === "folder"),
+    );
+    if (stays === false) this.emptied = folder;
+    // In doubt it is removed, which the receiver does only to an empty folder.
+    return stays === true;
+  }
+
+  private async protectsSomething(ruleFile: string): Promise<boolean> {
+    if (this.rulesInUse.has(ruleFile)) return true;
+    return (await this.listing.someBelow(parentOf(ruleFile), ({ sparedBy }) => sparedBy === ruleFile)) ?? true;
   }
 
   private async remove({ path, type, text }: Had): Promise<void> {
@@ -150,6 +191,10 @@ export class Sender {
         await this.writer.add({ type: "stays", path, reason: text });
     } else if (!goesWhole) {
       this.leaveFolders(path);
+      if (type === "folder" && (await this.holdsWhatStays(path)))
+        return void this.folders.push({ record: { type: "enter", path }, sent: false });
+      const isRules = this.sending.rules.gitignore && type === "file" && isRuleFile(path);
+      if (isRules && (await this.protectsSomething(path))) return;
       await this.sendFolders();
       await this.writer.add({ type: "remove", path });
     } else if (this.sending.rules.dry_run) await this.writer.add({ type: "displaced", path });

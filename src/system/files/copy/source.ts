@@ -1,12 +1,6 @@
 import { existsSync, statSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, parse, relative, sep } from "node:path";
-import {
-  type CopyRules,
-  MAX_HELD_NAMES,
-  MAX_SOURCES,
-  MAX_TRACKED,
-  type Outline,
-} from "../../../protocol/actions/copy.ts";
+import { basename, dirname, isAbsolute, join, parse, sep } from "node:path";
+import { type CopyRules, MAX_HELD_NAMES, MAX_SOURCES, type Outline } from "../../../protocol/actions/copy.ts";
 import { sourceName } from "../../../protocol/copy/names.ts";
 import { ActionError, systemCodeOf } from "../../../protocol/errors.ts";
 import { orUndefined } from "../../or-undefined.ts";
@@ -20,6 +14,7 @@ import { Filter } from "./filter.ts";
 import { quickDigest } from "./read.ts";
 import { Repositories } from "./repositories.ts";
 import { type Entry, entryOf, inFolder, look, namesIn, requireReal, type ScanOptions, scan } from "./scan.ts";
+import { Sketch } from "./sketch.ts";
 import { refuseStream } from "./streams.ts";
 
 const GLOB = /[*?[]/;
@@ -54,6 +49,7 @@ export class Source {
   /** For `delete`: the folders that must hold something. */
   private readonly folders: Entry[] = [];
   private readonly options: ScanOptions;
+  private sketch: Sketch | undefined;
   private readonly resolve: (path: string) => string;
 
   static async open(paths: readonly string[], rules: CopyRules, surroundings: Surroundings = {}): Promise<Source> {
@@ -98,8 +94,9 @@ export class Source {
 
   outline(): Outline {
     if (!this.rules.sync) return { names: this.names };
-    const tracked = this.trackedPaths().slice(0, MAX_TRACKED);
-    return { names: this.names, holds: this.heldNames(), tracked: tracked.length > 0 ? tracked : undefined };
+    const holds = this.heldNames();
+    const origin = holds && basename(this.tops.get("") as string);
+    return { names: this.names, holds, origin, sketch: this.sketch?.toBase64() };
   }
 
   *entries(): Generator<Entry, void> {
@@ -121,20 +118,11 @@ export class Source {
   }
 
   private async askGit(git: GitReader, signal: AbortSignal): Promise<void> {
-    const repositories = new Repositories(git, this.options, signal);
+    if (this.rules.sync) this.sketch = new Sketch();
+    const repositories = new Repositories(git, this.options, this.sketch, signal);
     const tops = [...this.tops].map(([name, local]) => ({ name, local, isNamed: name === "" || this.named.has(name) }));
     for (const { name, local, isNamed } of tops) await repositories.survey(name, local, isNamed);
     for (const { local, isNamed } of tops) if (isNamed) this.options.filter.exempt(local);
-  }
-
-  private trackedPaths(): string[] {
-    const names = new Map([...this.tops].map(([name, local]) => [local, name]));
-    return [...this.options.filter.tracked].flatMap((local) => {
-      let top = local;
-      while (!names.has(top) && top !== dirname(top)) top = dirname(top);
-      const name = names.get(top);
-      return name === undefined ? [] : join(name, relative(top, local)).replaceAll(sep, "/");
-    });
   }
 
   private heldNames(): string[] | undefined {

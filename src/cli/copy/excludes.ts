@@ -1,0 +1,33 @@
+import { nameOf, type Place, withSlashes } from "./places.ts";
+
+const namesOf = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
+
+/** The ways to write a source in front of a path, each with what stands for that within the copy. */
+function prefixesOf(source: Place, isAlone: boolean): [written: string[], within: string[]][] {
+  const [names, name] = [namesOf(withSlashes(source)), nameOf(source)];
+  if (source.sessions !== undefined && /[*?[]/.test(name)) return [[names.slice(0, -1), []]];
+  const within = isAlone || name === "" ? [] : [name];
+  return [names, names.slice(-1)].map((written) => [written, within]);
+}
+
+/**
+ * For rsync and tar, the path to leave out starts with the source: `x/data` for `data` in `x`. Such a pattern gets that
+ * meaning too, since `--delete` would otherwise remove what it was written to spare.
+ */
+export function withSourceReadings(patterns: readonly string[], sources: readonly Place[]): string[] {
+  const prefixes = sources.flatMap((source) => prefixesOf(source, sources.length === 1));
+  let hasAdded = false;
+  return patterns.flatMap((pattern) => {
+    const not = pattern.startsWith("!") ? "!" : "";
+    // Only an exception to such a reading is read in that way, so that no other pattern spares less.
+    if (not && !hasAdded) return pattern;
+    const names = namesOf(pattern.slice(not.length));
+    const readings = prefixes
+      .filter(([{ length }]) => length > 0 && length < names.length)
+      .filter(([written]) => written.every((name, at) => name === names[at]))
+      .map(([written, within]) => [...within, ...names.slice(written.length)].join("/"))
+      .map((path) => `${not}/${path}${pattern.endsWith("/") ? "/" : ""}`);
+    hasAdded ||= readings.length > 0;
+    return [pattern, ...new Set(readings)];
+  });
+}
