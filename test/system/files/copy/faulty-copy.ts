@@ -30,6 +30,6 @@ for (const name of ["linkSync", "renameSync"] as const) {
 syncBuiltinESMExports();
 
 const workspace = new Workspace({ root: join(base, "root"), stateDir: join(base, "state") });
-const options = { to: ".", sync: true, delete: true, ...JSON.parse(fields) };
+const options = { to: ".", sync: true, delete: true, whole: true, ...JSON.parse(fields) };
 const result = await copy(join(base, "source"), workspace, options).catch(({ code }) => ({ code }));
 fs.writeSync(1, JSON.stringify({ ...result, calls }));
