@@ -53,4 +53,19 @@ describe.skipIf(missing("chromium"))("the console's history", () => {
     await page.getByLabel("State").selectOption("Cancelled or skipped");
     await expect.poll(titles).toEqual(["stopped"]);
   });
+
+  it("keeps what is typed in the moment that the page appears, and follows its address", async () => {
+    const page = await openConsole(await startStudio(), "#/run");
+    await page.evaluate(`new MutationObserver((_, observer) => {
+      const field = document.querySelector("input[type=search]");
+      if (!field) return;
+      observer.disconnect();
+      field.value = "early";
+      field.dispatchEvent(new Event("input", { bubbles: true }));
+    }).observe(document.body, { childList: true, subtree: true })`);
+    await page.getByRole("link", { name: "History" }).click();
+    await expect.poll(() => page.url(), { timeout: 5000 }).toContain("q=early");
+    await page.evaluate('location.hash = "#/history?q=other"');
+    await expect.poll(() => page.getByLabel("Search").inputValue()).toBe("other");
+  });
 });

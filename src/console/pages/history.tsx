@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { ActionRecord, HistoryQuery } from "../../protocol/api.ts";
 import { keyText } from "../../protocol/key-text.ts";
 import { MAX_SEARCH_LENGTH } from "../../protocol/limits.ts";
@@ -64,10 +64,18 @@ export function HistoryPage({ query }: Route): JSX.Element {
   const filter = { q, on, state };
   const narrow = (change: Partial<typeof filter>): void => replaceRoute(link("history", { ...filter, ...change }));
   const [typed, setTyped] = useState(q);
-  useEffect(() => setTyped(q), [q]);
+  // An effect runs a frame late, so only a search that came from elsewhere may replace what has been typed since.
+  const own = useRef(q);
+  useEffect(() => {
+    if (q !== own.current) setTyped(q);
+    own.current = q;
+  }, [q]);
   useEffect(() => {
     if (typed === q) return;
-    const timer = setTimeout(() => narrow({ q: typed }), TYPING_PAUSE_MS);
+    const timer = setTimeout(() => {
+      own.current = typed;
+      narrow({ q: typed });
+    }, TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [typed, on, state]);
 
