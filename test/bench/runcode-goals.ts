@@ -27,13 +27,23 @@ function normal(value: unknown): unknown {
 const is = (right: unknown) => (value: unknown) =>
   [value, unwrapped(value)].some((given) => isDeepStrictEqual(normal(given), normal(right)));
 
+const numbersIn = (value: unknown) => (JSON.stringify(value).match(/\d+(\.\d+)?/g) ?? []).map(Number);
+
 /** The goal leaves the form open: the total will do, in bytes or KiB, and so will the size of each log and no other file. */
 function summarisesLogs(value: unknown): boolean {
-  const numbers = (JSON.stringify(value).match(/\d+(\.\d+)?/g) ?? []).map(Number);
+  const numbers = numbersIn(value);
   const hasTotal = numbers.some((number) => number === 6545 || Math.abs(number - 6545 / 1024) < 0.01);
   const sizes = numbers.filter((number) => number > 10).sort((a, b) => a - b);
   return hasTotal || isDeepStrictEqual(sizes, [345, 1200, 5000]);
 }
+
+function hasNumbers(value: unknown, right: number[]): boolean {
+  return isDeepStrictEqual(numbersIn(value).sort(), right.toSorted());
+}
+
+/** Each part, or their sum. */
+const summarises = (parts: number[]) => (value: unknown) =>
+  hasNumbers(value, parts) || numbersIn(value).includes(parts.reduce((sum, part) => sum + part));
 
 /** A log of exactly this size. */
 function log(bytes: number, ...lines: string[]): string {
@@ -90,5 +100,8 @@ export const practice: GoalSet = {
     { goal: "How many Python files are smaller than size bytes?", symbols: { size: 20 }, isRight: is(2) },
     { goal: "Give the mean age in people.csv", isRight: is(30) },
     { goal: "How many lines does main.py have?", isRight: is(3) },
+    { goal: "Find all Python files and summarize their line counts", isRight: summarises([3, 1, 2]) },
+    { goal: "Give an overview of the .tmp files and their bytes", isRight: summarises([5, 3]) },
+    { goal: "For each extension, count the files", isRight: (value) => hasNumbers(value, [3, 1, 1, 2]) },
   ],
 };

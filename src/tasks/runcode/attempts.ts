@@ -10,7 +10,7 @@ import type { TaskRun } from "../task-run.ts";
 import { excerptOf } from "../transcript/excerpt.ts";
 import { Effects } from "./effects.ts";
 import { shownPath } from "./folder-shape.ts";
-import { askForCheck, askForResult, describeRun, followUp, promptFor, type Retry } from "./prompt.ts";
+import { askForCheck, askForResult, describeRun, followUp, promptFor, type Retry, withoutScript } from "./prompt.ts";
 import { resultLimit, runScript, type ScriptRun } from "./run-script.ts";
 import { fenceOf } from "./runtimes/runtime.ts";
 import { isNameOf } from "./runtimes/table.ts";
@@ -125,7 +125,9 @@ export class Attempts {
     const failedBefore = this.failed.get(code);
     if (failedBefore) {
       await task.log("The model repeated a script that has failed, and it is not run again.");
-      return { code, reason: `${failedBefore}\nYou have sent this script twice. Take another approach.` };
+      const reason = `${failedBefore}\nYou have sent this script twice. Take another approach.`;
+      // The next script must be written in the knowledge of what this one has already done.
+      return this.effects.count > 0 || setup.input.network ? { code, reason } : withoutScript(code, reason);
     }
     task.transcript.block("Code", code, fenceOf(runtime));
     this.latest = { code };

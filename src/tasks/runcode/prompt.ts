@@ -14,6 +14,8 @@ import { type Setup, workingFolder } from "./setup.ts";
 
 /** A line of a stack trace that lies in Node itself, and tells the model nothing. */
 const NODE_FRAME = /^ {4}at (?:[^\n(]*\()?node:[^\n]*\n/gm;
+/** Marks a place in the line above it. */
+const POINTER = /^\s*[~^]+$/;
 
 /** The script before, and why there is to be another. */
 export interface Retry {
@@ -121,6 +123,13 @@ export function describeRun(
   const printed = output.trim() ? `It printed:\n${fenced(excerptOf(output, 3 * KiB))}` : "";
   const changes = files && `These changes to files have not been undone:\n${fenced(excerptOf(files, KiB))}`;
   return [failure ? `It failed with ${failure}.` : result, printed, changes, hidden].filter(Boolean).join("\n");
+}
+
+/** A model that has copied its failed script would do so again, even from a stack trace, so it sees only the error. */
+export function withoutScript(code: string, reason: string): Retry {
+  const own = new Set(code.split("\n").map((line) => line.trim()));
+  const rest = reason.split("\n").filter((line) => !own.has(line.trim()) && !POINTER.test(line));
+  return { code: undefined, reason: rest.join("\n") };
 }
 
 export function askForCheck({ input }: Setup): string {

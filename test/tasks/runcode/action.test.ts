@@ -69,8 +69,19 @@ describe.skipIf(noBubblewrap())("RunCode", () => {
     const { error, result } = await task.start();
     expect(error.code).toBe("not_fixed");
     expect(task.model.prompts).toHaveLength(3);
+    expect(task.model.prompts[2]).toContain(append("once"));
     expect(readFileSync(join(task.root, "runs"), "utf8")).toBe("once ");
     expect(result).toMatchObject({ output: "once\n", files: { created: ["runs"] } });
+  });
+
+  test("a model that repeats a failed script which changed nothing sees the error, and no line to copy", async () => {
+    const broken = block("const sizes = [1];\nconst result = sizes.sum(unknown);");
+    const task = await codeTask([broken, broken, block("7")]);
+    expect((await task.start()).result.value).toBe(7);
+    const [, second, third] = task.model.prompts;
+    expect(second).toContain("sizes.sum(unknown)");
+    expect(third).toContain("unknown is not defined");
+    expect(third).not.toMatch(/const sizes|sizes\.sum|\^/);
   });
 
   test.each([
