@@ -1,31 +1,10 @@
-import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { writeTree } from "../support/action-context.ts";
 import { missing, newUser } from "../support/sandbox.ts";
-import { startStudio } from "../support/studio.ts";
 import { treeOf } from "../support/tree.ts";
-
-async function rig(agentOptions = {}) {
-  const studio = await startStudio();
-  const agent = await studio.startAgent("a", agentOptions);
-  const sync = (words: string) => studio.user.koksmat(["cp", "--sync", ...words.split(" ")]);
-  const synced = async (words: string) => {
-    const result = await sync(`${words} --json`);
-    expect(result, words).toMatchObject({ exitCode: 0, stderr: "" });
-    return JSON.parse(result.stdout)[0];
-  };
-  return { studio, sync, synced, here: studio.user.cwd, there: agent.root };
-}
-
-const filesIn = (folder: string) => Object.entries(treeOf(folder)).flatMap(([path, it]) => (it === "/" ? [] : path));
-
-async function git(user: ReturnType<typeof newUser>, cwd: string, ...lines: string[]) {
-  for (const line of lines) {
-    const args = ["-c", "user.name=a", "-c", "user.email=a@b", ...line.split(" ")];
-    expect(await user.run("git", args, { cwd }), line).toMatchObject({ exitCode: 0 });
-  }
-}
+import { filesIn, rig } from "./sync-rig.ts";
 
 test.each([
   ["./app a:app", "app"],
@@ -104,84 +83,50 @@ test.skipIf(process.platform !== "linux")(
   },
 );
 
-test.skipIf(process.getuid?.() !== 0 || missing("setpriv"))(
-  "an agent that cannot read a file of mode 000 is sent it again",
-  async () => {
-    const studio = await startStudio();
+describe.skipIf(process.getuid?.() !== 0 || missing("setpriv"))("an agent for which modes hold", () => {
+  /** Root without its rights over files: it still owns the test's folders, and a mode holds for it as for anyone. */
+  function plainRig() {
     const user = newUser();
-    // Root without its rights over files: it still owns the test's folders, and a mode holds for it as for anyone.
     const drop = ["--bounding-set", "-dac_override,-dac_read_search"];
     const run = (program: string, args: string[], options: any) =>
       user.run("setpriv", [...drop, program, ...args], options);
-    const { root } = await studio.startAgent("a", { user: { ...user, run } });
-    writeTree(studio.user.cwd, { "g/z": "z" });
-    chmodSync(join(studio.user.cwd, "g/z"), 0);
+    return rig({ user: { ...user, run } });
+  }
+
+  test("is sent a file of mode 000 again", async () => {
+    const { synced, here, there } = await plainRig();
+    writeTree(here, { "g/z": "z" });
+    chmodSync(join(here, "g/z"), 0);
     for (const a of ["old", "new"]) {
-      writeTree(studio.user.cwd, { "g/a": a });
-      const { exitCode, stdout } = await studio.user.koksmat(["cp", "--sync", "--json", "g/.", "a:g"]);
-      expect([exitCode, JSON.parse(stdout)[0].bytes_sent, treeOf(join(root, "g"))]).toEqual([0, 4, { a, z: "z" }]);
+      writeTree(here, { "g/a": a });
+      expect([(await synced("g/. a:g")).bytes_sent, treeOf(join(there, "g"))]).toEqual([4, { a, z: "z" }]);
     }
-    expect(statSync(join(root, "g/z")).mode & 0o777).toBe(0);
-  },
-);
-
-test.skipIf(missing("git")).each(["to", "from"])("--gitignore copies what git has, %s a machine", async (way) => {
-  const agentUser = newUser();
-  const { studio, synced, here, there } = await rig({
-    user: agentUser,
-    args: ["--allow-command", "true", "--allow-action", "read", "--allow-action", "write"],
+    expect(statSync(join(there, "g/z")).mode & 0o777).toBe(0);
   });
-  const [user, from, to] = way === "to" ? [studio.user, here, there] : [agentUser, there, here];
-  const words = (source: string) => `--delete --gitignore ${way === "to" ? `${source} a:copy` : `a:${source} copy`}`;
-  const [main, tree, copy] = [join(from, "main"), join(from, "tree"), join(to, "copy")];
-  writeTree(user.home, { ".config/git/ignore": ".env\n" });
-  writeTree(main, { ".gitignore": "lib/\n*.log\n", "lib/deep/tracked.js": "1", "kept.log": "2" });
-  await git(user, main, "init -q", "add -f .", "commit -qm first", `worktree add -q ${tree}`);
-  writeTree(main, { ".git/info/exclude": "private\n" });
-  writeTree(tree, { ".env": "", private: "", "new.js": "", "x.log": "", "lib/built.js": "", "lib/deep/built.js": "" });
-  writeTree(tree, { "lib/.gitignore": "!built.js", "inner/rules": "*.o", "inner/a.o": "3", "inner/b.o": "" });
-  await git(user, join(tree, "inner"), "init -q", "config core.excludesFile rules", "add -f a.o");
-  const monitor = join(user.base, "monitor");
-  writeFileSync(monitor, `#!/bin/sh\ntouch ${monitor}.ran\n`, { mode: 0o755 });
-  await git(user, main, `config core.fsmonitor ${monitor}`);
 
-  await synced(words("tree"));
-  const sent = [".gitignore", "inner/a.o", "inner/rules", "kept.log", "lib/deep/tracked.js", "new.js"];
-  expect(filesIn(copy).sort()).toEqual(sent);
-  const spared = { ".env": "theirs", private: "theirs", "lib/own.js": "theirs", "lib/deep/own.js": "theirs" };
-  writeTree(copy, { ...spared, stale: "" });
-  expect(await synced(words("tree"))).toMatchObject({ bytes_sent: 0, deleted: 1 });
-  expect(filesIn(copy).sort()).toEqual([...sent, ...Object.keys(spared)].sort());
-  expect([readFileSync(join(copy, ".env"), "utf8"), existsSync(`${monitor}.ran`)]).toEqual(["theirs", false]);
+  test("puts a file in the place of a read-only folder", async () => {
+    const { synced, here, there } = await plainRig();
+    writeTree(there, { "r/d/x": "" });
+    chmodSync(join(there, "r/d"), 0o555);
+    writeTree(here, { "r/d": "file" });
+    chmodSync(join(here, "r/d"), 0o640);
+    await synced("--delete r a:r");
+    expect([treeOf(join(there, "r")), statSync(join(there, "r/d")).mode & 0o777]).toEqual([{ d: "file" }, 0o640]);
+  });
 
-  rmSync(copy, { recursive: true });
-  await synced(words("tree/lib"));
-  expect(filesIn(copy).sort()).toEqual([".gitignore", "built.js", "deep/built.js", "deep/tracked.js"]);
-  if (way === "to") return;
-  rmSync(copy, { recursive: true });
-  await synced(words("tree/*"));
-  expect(filesIn(copy).sort()).toEqual(sent.slice(1));
-});
-
-test.each(["to", "from"])("a repeat deletes nothing that the target's rules ignored, %s a machine", async (way) => {
-  const { synced, here, there } = await rig();
-  const [from, to] = way === "to" ? [here, there] : [there, here];
-  const words = `--delete --gitignore ${way === "to" ? "s a:s" : "a:s s"}`;
-  const storage = { "storage/.gitignore": "*\n!.gitignore\n", "storage/user.dat": "rows" };
-  const theirs = { ".env": "key", ".gitignore": ".env\n", ...storage, "web/.gitignore": "up/", "web/up/a": "photo" };
-  writeTree(join(from, "s"), { f: "", "web/.gitignore": "*.o" });
-  writeTree(join(to, "s"), { ...theirs, "idle/.gitignore": "*.o", "idle/x": "" });
-  const staying = [...Object.keys(theirs), "f"].sort();
-  for (const deleted of [3, undefined, undefined])
-    expect([(await synced(words)).deleted, filesIn(join(to, "s")).sort()]).toEqual([deleted, staying]);
-  expect((await synced(`--dry-run ${words}`)).changes).toEqual([]);
-
-  writeTree(join(from, "s"), { "web/up/b": "" });
-  await synced(words);
-  rmSync(join(from, "s/web/up/b"));
-  rmSync(join(to, "s/.env"));
-  await synced(words);
-  expect(filesIn(join(to, "s")).sort()).toEqual(staying.slice(2));
+  test("names a stale file in another user's folder, and does the rest", async () => {
+    const { sync, here, there } = await plainRig();
+    writeTree(here, { "s/new": "" });
+    writeTree(there, { "s/old": "", "s/theirs/x": "" });
+    chownSync(join(there, "s/theirs"), 65534, 65534);
+    const skipped = [{ path: join(there, "s/theirs/x"), reason: expect.stringContaining("cannot be deleted") }];
+    for (const flag of ["--dry-run ", ""]) {
+      const { exitCode, stdout } = await sync(`${flag}--delete --json s a:s`);
+      expect([exitCode, JSON.parse(stdout)[0].skipped]).toEqual([1, skipped]);
+      if (!flag) expect(JSON.parse(stdout)[0].deleted).toBe(1);
+    }
+    expect(filesIn(join(there, "s")).sort()).toEqual(["new", "theirs/x"]);
+  });
 });
 
 test("--delete clears a root or a home folder only by its full path", async () => {
@@ -204,16 +149,21 @@ test("--delete clears a root or a home folder only by its full path", async () =
   expect(filesIn(there)).toEqual(["f"]);
 });
 
-test.each(["./data", "x/data", "./x/data/", "/x/data", "./d* --exclude !./doc", "x/d* --exclude !x/doc"])(
-  "--exclude %s spares data",
-  async (pattern) => {
-    const { synced, here, there } = await rig();
-    writeTree(here, { "x/doc": "", "x/sub/data": "" });
-    writeTree(there, { "x/data/db": "rows" });
-    await synced(`--delete --exclude ${pattern} x a:x`);
-    expect(filesIn(join(there, "x")).sort()).toEqual(["data/db", "doc", "sub/data"]);
-  },
-);
+test.each([
+  "./data",
+  "x/data",
+  "./x/data/",
+  "/x/data",
+  "$PWD/x/data",
+  "./d* --exclude !./doc",
+  "x/d* --exclude !x/doc",
+])("--exclude %s spares data", async (pattern) => {
+  const { synced, here, there } = await rig();
+  writeTree(here, { "x/doc": "", "x/sub/data": "" });
+  writeTree(there, { "x/data/db": "rows" });
+  await synced(`--delete --exclude ${pattern.replace("$PWD", here)} x a:x`);
+  expect(filesIn(join(there, "x")).sort()).toEqual(["data/db", "doc", "sub/data"]);
+});
 
 test("what only the target ignores is compared, and is not deleted", async () => {
   const { synced, here, there } = await rig();

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { nameOf, type Place, withSlashes } from "./places.ts";
 
 const namesOf = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
@@ -7,7 +8,8 @@ function prefixesOf(source: Place, isAlone: boolean): [written: string[], within
   const [names, name] = [namesOf(withSlashes(source)), nameOf(source)];
   if (source.sessions !== undefined && /[*?[]/.test(name)) return [[names.slice(0, -1), []]];
   const within = isAlone || name === "" ? [] : [name];
-  return [names, names.slice(-1)].map((written) => [written, within]);
+  const absolute = source.sessions === undefined ? namesOf(withSlashes({ ...source, path: resolve(source.path) })) : [];
+  return [names, names.slice(-1), absolute].map((written) => [written, within]);
 }
 
 /**

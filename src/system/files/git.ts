@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { ActionError } from "../../protocol/errors.ts";
 import { MiB } from "../../protocol/limits.ts";
 import type { Commands } from "../process/commands.ts";
 
@@ -11,6 +12,19 @@ const SETTINGS = ["core.fsmonitor=false", "core.quotePath=false", "log.showSigna
 const PLAIN = ["--no-optional-locks", ...SETTINGS.flatMap((setting) => ["-c", setting])];
 /** A partial clone would fetch what it lacks, with a program of its choice. Older gits know only the second. */
 const NO_FETCH = { GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "none" };
+
+interface Answer {
+  output: string;
+  errors: string;
+  /** It took too long, or said too much. */
+  isCut: boolean;
+}
+
+function listing(folder: string, kinds: readonly string[]): string[] {
+  return ["-C", folder, "ls-files", "-z", ...kinds, "--exclude-standard"];
+}
+
+const namesOf = (output: string): string[] => output.split("\0").slice(0, -1);
 
 /** Questions to git. Without git, or outside a repository, the answers are empty. */
 export class GitReader {
@@ -25,18 +39,33 @@ export class GitReader {
     return configured || join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git", "ignore");
   }
 
-  /** The files in `folder` that are tracked although a rule ignores them, named from there. */
-  trackedDespiteRules(folder: string): Promise<string[]> {
-    return this.list(folder, ["--cached", "--ignored"]);
+  /** The files in `folder` that are tracked although a rule ignores them, named from there. Throws rather than miss one. */
+  async trackedDespiteRules(folder: string): Promise<string[]> {
+    const { output, errors, isCut } = await this.run(listing(folder, ["--cached", "--ignored"]), MAX_LIST_BYTES);
+    // The name of the setting is the part of git's message that no locale translates.
+    if (errors.includes("safe.directory"))
+      throw new ActionError(
+        "denied",
+        `The repository of ${folder} is another user's, so git does not say what it tracks: run as that user, or add it to git's safe.directory.`,
+      );
+    if (isCut)
+      throw new ActionError(
+        "io_error",
+        `git did not list the tracked files of ${folder} within its limits: try again, or use --exclude in place of --gitignore.`,
+      );
+    return namesOf(output);
   }
 
   protected async list(folder: string, kinds: readonly string[]): Promise<string[]> {
-    const args = ["-C", folder, "ls-files", "-z", ...kinds, "--exclude-standard"];
-    return (await this.ask(args, MAX_LIST_BYTES)).split("\0").slice(0, -1);
+    return namesOf(await this.ask(listing(folder, kinds), MAX_LIST_BYTES));
   }
 
   protected async ask(args: readonly string[], maxBytes = MAX_OUTPUT_BYTES): Promise<string> {
-    const chunks: Buffer[] = [];
+    return (await this.run(args, maxBytes)).output;
+  }
+
+  private async run(args: readonly string[], maxBytes: number): Promise<Answer> {
+    const chunks: Record<"stdout" | "stderr", Buffer[]> = { stdout: [], stderr: [] };
     const enough = new AbortController();
     const timer = setTimeout(() => enough.abort(), TIME_LIMIT_MS);
     let bytes = 0;
@@ -48,15 +77,16 @@ export class GitReader {
         trusted: true,
         signal: AbortSignal.any([this.signal, enough.signal]),
         onOutput: (stream, chunk) => {
-          if (stream !== "stdout" || enough.signal.aborted) return;
-          chunks.push(Buffer.from(chunk));
+          if (enough.signal.aborted) return;
+          chunks[stream].push(Buffer.from(chunk));
           bytes += chunk.length;
           if (bytes > maxBytes) enough.abort();
         },
       });
-      return Buffer.concat(chunks).toString();
+      const [output, errors] = [Buffer.concat(chunks.stdout).toString(), Buffer.concat(chunks.stderr).toString()];
+      return { output, errors, isCut: enough.signal.aborted };
     } catch {
-      return "";
+      return { output: "", errors: "", isCut: enough.signal.aborted };
     } finally {
       clearTimeout(timer);
     }

@@ -9,17 +9,30 @@ const TESTS_PER_MATCHER = 10_000;
 
 /** Patterns as in .gitignore. */
 export class Patterns {
-  private matcher: Ignore | undefined;
+  /** By how many levels of folders they take back in. */
+  private matchers: Ignore[] = [];
   private tests = 0;
 
   constructor(private readonly lines: string | readonly string[]) {}
 
-  /** Whether they leave out this relative path, take it back in, or have no say. */
+  /** Whether they leave out this relative path or a folder around it, take it back in, or have no say. */
   test(path: string, isFolder: boolean): boolean | undefined {
+    return this.verdict(path, isFolder, 0);
+  }
+
+  /** The same for the path alone, since another file may have taken back in a folder that this one leaves out. */
+  testAlone(path: string, isFolder: boolean): boolean | undefined {
+    const verdict = this.test(path, isFolder);
+    return verdict ? this.verdict(path, isFolder, path.split("/").length - 1) : verdict;
+  }
+
+  private verdict(path: string, isFolder: boolean, levels: number): boolean | undefined {
     // A matcher remembers every path that it was asked about.
-    if (this.tests++ % TESTS_PER_MATCHER === 0)
-      this.matcher = ignore({ ignorecase: false, allowRelativePaths: true }).add(this.lines);
-    const { ignored, unignored } = (this.matcher as Ignore).test(isFolder ? `${path}/` : path);
+    if (this.tests++ % TESTS_PER_MATCHER === 0) this.matchers = [];
+    this.matchers[levels] ??= ignore({ ignorecase: false, allowRelativePaths: true })
+      .add(this.lines)
+      .add(Array.from({ length: levels }, (_, level) => `!/${"*/".repeat(level + 1)}`));
+    const { ignored, unignored } = this.matchers[levels].test(isFolder ? `${path}/` : path);
     return ignored || unignored ? ignored : undefined;
   }
 }
@@ -62,11 +75,11 @@ export function matches(files: readonly RuleFile[], local: string, isFolder: boo
   return ignoringFolder(files, local, isFolder) !== undefined;
 }
 
-/** The folder whose rules ignore it. The nearest file that has a say decides. */
+/** The folder whose rules ignore it. The nearest file that has a say decides. Ask about its folder first. */
 export function ignoringFolder(files: readonly RuleFile[], local: string, isFolder: boolean): string | undefined {
   for (const { folder, patterns } of files) {
     const below = local.slice(folder.endsWith(sep) ? folder.length : folder.length + 1);
-    const verdict = patterns.test(below.replaceAll(sep, "/"), isFolder);
+    const verdict = patterns.testAlone(below.replaceAll(sep, "/"), isFolder);
     if (verdict !== undefined) return verdict ? folder : undefined;
   }
   return undefined;

@@ -27,9 +27,7 @@ export class IgnoreRules {
     /** The user's own ignore file, `core.excludesFile`. */
     private readonly userFile?: string,
   ) {
-    const outer = this.#rulesAbove();
-    // Whoever starts in an ignored folder means to work there.
-    this.#byFolder.set(root, [...rulesIn(root), ...(matches(outer, root, true) ? [] : outer)]);
+    this.#byFolder.set(root, this.#rulesDownTo(root) ?? [...rulesIn(root), ...this.#userRules(root)]);
   }
 
   /** Takes git's word that these files, named from `folder`, are not ignored. */
@@ -61,15 +59,12 @@ export class IgnoreRules {
     return rules;
   }
 
-  #rulesAbove(): RuleFile[] {
-    const found: RuleFile[] = [];
-    let folder = this.root;
-    while (!existsSync(join(folder, ".git"))) {
-      if (folder === dirname(folder)) return this.#userRules(this.root);
-      folder = dirname(folder);
-      found.push(...rulesIn(folder));
-    }
-    return [...found, ...this.#userRules(folder)];
+  /** From the top of the repository. Undefined outside one. */
+  #rulesDownTo(folder: string): RuleFile[] | undefined {
+    if (existsSync(join(folder, ".git"))) return [...rulesIn(folder), ...this.#userRules(folder)];
+    const outer = folder === dirname(folder) ? undefined : this.#rulesDownTo(dirname(folder));
+    // Whoever starts in an ignored folder means to work there.
+    return outer && [...rulesIn(folder), ...(matches(outer, folder, true) ? [] : outer)];
   }
 
   #userRules(top: string): RuleFile[] {

@@ -8,6 +8,7 @@ import { Filter } from "./filter.ts";
 import { Likeness } from "./likeness.ts";
 import { Mark } from "./marks.ts";
 import { quickDigest } from "./read.ts";
+import { Remembered } from "./remembered.ts";
 import { type Entry, inFolder, look, namesIn, requireReal, scan } from "./scan.ts";
 import { Spared } from "./spared.ts";
 
@@ -37,7 +38,7 @@ export class Destination {
     private readonly rules: CopyRules,
   ) {
     this.guard = workspace.guard();
-    this.filter = new Filter(rules, workspace.root);
+    this.filter = new Filter(rules, "target");
     this.names = names && new Set(names);
     this.force = force;
     const named = workspace.confine(to);
@@ -55,9 +56,10 @@ export class Destination {
       this.likeness = new Likeness(workspace, this.top, { renamed, origin, holds, deletes: rules.delete, whole });
       this.likeness.require(this.filter);
     }
+    const remembered =
+      rules.sync && rules.gitignore ? new Remembered(workspace.stateDir, this.top, this.names) : undefined;
     // A filter of its own, since the listing runs ahead of the records that arrive.
-    const stateDir = rules.sync && rules.gitignore ? workspace.stateDir : undefined;
-    this.spared = new Spared(this.top, new Filter(rules, workspace.root), { stateDir, sketch });
+    this.spared = new Spared(this.top, new Filter(rules, "target"), { remembered, sketch });
     let above = dirname(this.top);
     for (; !entryAt(above) && above !== dirname(above); above = dirname(above)) this.missing.unshift(above);
     if (!isFolder(above))

@@ -3,6 +3,7 @@ import { dirname, sep } from "node:path";
 import type { CopyRules } from "../../../protocol/actions/copy.ts";
 import { EntryOrder, isBelow, parentOf, type RecordOf, untrusted } from "../../../protocol/copy/records.ts";
 import { ActionError, systemCodeOf } from "../../../protocol/errors.ts";
+import { orUndefined } from "../../or-undefined.ts";
 import { fileError } from "../errors.ts";
 import { entryAt, fingerprintOf } from "../transaction/disk.ts";
 import type { Attempt, Before, Slot, Step } from "./attempt.ts";
@@ -127,21 +128,24 @@ export class DraftTree {
     this.levels.push({ path, target, in: target, removed: parent.removed, isEntered: true });
   }
 
-  remove(path: string): void {
+  /** False for a file that has to stay, as in a folder that a container has made as root. */
+  remove(path: string): boolean {
     if (!this.rules.delete || path === "") throw untrusted("a removal that was not asked for");
     const { parent, target, before } = this.locate(path, undefined);
     if (before && this.destination.filter.excludes(path, target, before.isDirectory()))
       throw untrusted("a removal of what is excluded");
+    if (before?.isDirectory() === false && ![parent.target, parent.in].every((it) => this.mayWrite(it))) return false;
     if (before) this.counts.deleted += 1;
     if (!before || before.isDirectory()) {
       if (before) for (const folder of [parent.target, target]) this.unlock(folder, entryAt(folder));
       this.levels.push({ path, target, in: parent.in, removed: true, last: before && { do: "rmdir", target } });
-      return;
+      return true;
     }
     this.destination.guard.leaf(target);
     this.counts.replaced += 1;
     this.stageOf(parent.in, false);
     this.add({ do: "remove", target, before: beforeOf(before), in: parent.in, name: String(this.slots++) });
+    return true;
   }
 
   end(): void {
@@ -201,6 +205,8 @@ export class DraftTree {
     const slot = { in: parent.in, name };
     const stage = this.stageOf(parent.in, isFile && before?.isFile() === true);
     if (before) this.counts.replaced += 1;
+    // Moving a folder out of the way changes its "..".
+    if (before?.isDirectory()) this.unlock(target, before);
     if (draft === undefined) this.add({ do: "put", target, before: before && beforeOf(before), mode, ...slot });
     return { slot, local: inFolder(stage, name) };
   }
@@ -226,6 +232,12 @@ export class DraftTree {
       mkdirSync(this.attempt.stageAway(folder), { recursive: true, mode: 0o700 });
       return { path: this.attempt.stageAway(folder), refusal: fileError(error, folder, "written") };
     }
+  }
+
+  /** The user's own folders count, since they can be unlocked. */
+  private mayWrite(folder: string): boolean {
+    const isOwn = entryAt(folder)?.uid === process.getuid?.();
+    return isOwn || orUndefined(() => accessSync(folder, constants.W_OK) ?? true) === true;
   }
 
   /** A sync gives folders the source's modes, so it must get back into one that it has made read-only. */

@@ -6,6 +6,7 @@ import { ignoringFolder, matches, Patterns, type RuleFile, readRules, rulesIn } 
 import { isWithin, realPathOf } from "../paths.ts";
 
 const EVERYTHING = new Patterns("*");
+const NO_REAL_NAME = "\0";
 const MAX_ADMITTED = 100_000;
 
 /** To git, `./data` matches nothing. Whoever writes it means `/data`. */
@@ -24,10 +25,9 @@ export class Filter {
   /** Where a walk began outside any repository. Its rules still count after a question about another source. */
   private readonly tops = new Set<string>();
 
-  /** `boundary` is the highest folder whose rules may be read. */
   constructor(
     private readonly rules: Pick<CopyRules, "exclude" | "gitignore">,
-    private readonly boundary = "",
+    private readonly end: "source" | "target" = "source",
   ) {
     if (rules.exclude.length > 0) this.patterns = new Patterns(rules.exclude.map(anchored));
   }
@@ -87,10 +87,12 @@ export class Filter {
     const outer = hasOuter ? this.rulesFor(dirname(folder)) : (this.userRules.get(folder) ?? []);
     const isIgnored = hasOuter && matches(outer, folder, true);
     // An ignored folder is entered for its tracked files alone, or else because it was named, which means all of it.
+    // At a target the outer rules go on protecting, unless they match any name and would leave nothing to delete.
+    const keepsOuter = !isIgnored || (this.end === "target" && !matches(outer, join(folder, NO_REAL_NAME), false));
     const files =
       isIgnored && this.tracked.has(folder)
         ? [{ folder, patterns: EVERYTHING }]
-        : [...rulesIn(folder), ...(isIgnored ? [] : outer)];
+        : [...rulesIn(folder), ...(keepsOuter ? outer : [])];
     this.open.push({ folder, files });
     return files;
   }
@@ -104,7 +106,6 @@ export class Filter {
   }
 
   private upwards(folder: string): string[] {
-    const isLast = folder === this.boundary || folder === dirname(folder);
-    return isLast ? [folder] : [folder, ...this.upwards(dirname(folder))];
+    return folder === dirname(folder) ? [folder] : [folder, ...this.upwards(dirname(folder))];
   }
 }

@@ -85,7 +85,7 @@ export class Receiver {
       const { files, bytes } = await this.takeAll();
       await this.earlySync.ended();
       await kept.release(false).catch(() => {});
-      if (!this.receiving.rules.dry_run) destination.spared.save(destination.names);
+      if (!this.receiving.rules.dry_run) destination.spared.save();
       const { inPlace, skipped: unfinished, keptFolders } = await this.putInPlace();
       const skipped = [...this.staying, ...unfinished];
       orUndefined(() => destination.mark?.release());
@@ -161,7 +161,7 @@ export class Receiver {
     if (record.type === "folder") this.tree.folder(record);
     else if (record.type === "enter") this.tree.enter(record.path);
     else if (record.type === "link") this.tree.link(record);
-    else if (record.type === "remove") this.tree.remove(record.path);
+    else if (record.type === "remove") this.takeRemoval(record.path);
     else if (record.type === "stays") this.noteStaying(record);
     else if (record.type === "file" && record.via === "same") this.tree.touch(record);
     else if (record.type === "file") this.takeFile(record, bytes);
@@ -172,7 +172,11 @@ export class Receiver {
     } else if (!["skip", "displaced", "spared"].includes(record.type)) throw untrusted("a record out of turn");
   }
 
-  private noteStaying({ path, reason }: RecordOf<"stays">): void {
+  private takeRemoval(path: string): void {
+    if (!this.tree.remove(path)) this.noteStaying({ path, reason: "Its folder may not be written." });
+  }
+
+  private noteStaying({ path, reason }: { path: string; reason: string }): void {
     if (this.staying.length < MAX_NAMED)
       this.staying.push({ path: join(this.destination.top, path), reason: `It cannot be deleted. ${reason}` });
   }

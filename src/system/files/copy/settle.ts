@@ -47,6 +47,8 @@ async function relock(attempt: Attempt): Promise<void> {
   const pace = newPace();
   for (const step of attempt.state === "kept" ? [] : attempt.steps("unlock")) {
     await pace();
+    // A file may have taken its place.
+    if (!orUndefined(() => entryAt(step.target))?.isDirectory()) continue;
     orUndefined(() => requireReal(step.target) ?? chmodSync(step.target, step.mode));
   }
 }

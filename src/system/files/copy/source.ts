@@ -72,7 +72,7 @@ export class Source {
     workspace?: Workspace,
   ) {
     const digest = rules.sync ? quickDigest : undefined;
-    this.options = { filter: new Filter(rules, workspace?.root), check: workspace?.guard().entry, digest };
+    this.options = { filter: new Filter(rules), check: workspace?.guard().entry, digest };
     this.resolve =
       workspace?.confiner() ?? ((path) => realPathOf(isAbsolute(path) ? path : inFolder(process.cwd(), path)));
     let several = paths.length > 1;
