@@ -90,6 +90,17 @@ test.each([
   expect((await synced("--delete --gitignore p a:v/")).deleted).toBe(1);
 });
 
+test.each(["*.db", "lib/"])(
+  "--exclude %s on the sync that replaces a rule keeps what that protected",
+  async (pattern) => {
+    const { synced, here, there } = await rig();
+    writeTree(here, { "p/.gitignore": "*.o" });
+    writeTree(there, { "p/.gitignore": "*.db", "p/lib/deep/local.db": "rows", "p/lib/stale": "" });
+    for (const flag of [`--exclude ${pattern} `, ""]) await synced(`--delete --gitignore ${flag}p a:p`);
+    expect(filesIn(join(there, "p")).sort()).toEqual([".gitignore", "lib/deep/local.db"]);
+  },
+);
+
 test("a folder that a nearer rule takes back in arrives with its files", async () => {
   const { synced, here, there } = await rig();
   const built = { "build/x.js": "", "pkg/build/x.js": "", "pkg/build/deep/y.js": "", "pkg/build/deep/y.o": "" };

@@ -122,9 +122,10 @@ describe.skipIf(process.getuid?.() !== 0 || missing("setpriv"))("an agent for wh
     const skipped = [{ path: join(there, "s/theirs/x"), reason: expect.stringContaining("cannot be deleted") }];
     for (const flag of ["--dry-run ", ""]) {
       const { exitCode, stdout } = await sync(`${flag}--delete --json s a:s`);
-      expect([exitCode, JSON.parse(stdout)[0].skipped]).toEqual([1, skipped]);
-      if (!flag) expect(JSON.parse(stdout)[0].deleted).toBe(1);
+      expect([exitCode, JSON.parse(stdout)[0]]).toMatchObject([1, { skipped, deleted: 1 }]);
     }
+    writeTree(here, { "s/theirs": "a file" });
+    expect(await sync("--delete s a:s")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("must stay") });
     expect(filesIn(join(there, "s")).sort()).toEqual(["new", "theirs/x"]);
   });
 });
@@ -163,6 +164,13 @@ test.each([
   writeTree(there, { "x/data/db": "rows" });
   await synced(`--delete --exclude ${pattern.replace("$PWD", here)} x a:x`);
   expect(filesIn(join(there, "x")).sort()).toEqual(["data/db", "doc", "sub/data"]);
+});
+
+test("a relative --exclude is not read as an absolute one", async () => {
+  const { synced, here, there } = await rig();
+  writeTree(here, { "x/data": "" });
+  await synced(`--exclude ${here.slice(1)}/x/data x a:x`);
+  expect(filesIn(there)).toEqual(["x/data"]);
 });
 
 test("what only the target ignores is compared, and is not deleted", async () => {

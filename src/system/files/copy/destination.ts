@@ -9,6 +9,7 @@ import { Likeness } from "./likeness.ts";
 import { Mark } from "./marks.ts";
 import { quickDigest } from "./read.ts";
 import { Remembered } from "./remembered.ts";
+import { mayRemove } from "./rights.ts";
 import { type Entry, inFolder, look, namesIn, requireReal, scan } from "./scan.ts";
 import { Spared } from "./spared.ts";
 
@@ -91,7 +92,8 @@ export class Destination {
       throw new ActionError("io_error", `The path ${local} is a folder: choose another name, or move it away.`);
     const everything = { filter: new Filter({ exclude: [], gitignore: false }) };
     for (const entry of scan(look(path, local, everything) as Entry, everything)) {
-      if (entry.type === "unknown" || this.filter.excludes(entry.path, entry.local, entry.type === "folder"))
+      const isStuck = entry.local !== local && !mayRemove(entry.local);
+      if (entry.type === "unknown" || isStuck || this.filter.excludes(entry.path, entry.local, entry.type === "folder"))
         throw folderInTheWay(local);
     }
   }

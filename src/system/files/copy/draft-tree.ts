@@ -3,11 +3,11 @@ import { dirname, sep } from "node:path";
 import type { CopyRules } from "../../../protocol/actions/copy.ts";
 import { EntryOrder, isBelow, parentOf, type RecordOf, untrusted } from "../../../protocol/copy/records.ts";
 import { ActionError, systemCodeOf } from "../../../protocol/errors.ts";
-import { orUndefined } from "../../or-undefined.ts";
 import { fileError } from "../errors.ts";
 import { entryAt, fingerprintOf } from "../transaction/disk.ts";
 import type { Attempt, Before, Slot, Step } from "./attempt.ts";
 import type { Destination } from "./destination.ts";
+import { mayRemove, mayWriteIn } from "./rights.ts";
 import { inFolder, requireReal } from "./scan.ts";
 
 /** A folder around the present entry. */
@@ -134,7 +134,10 @@ export class DraftTree {
     const { parent, target, before } = this.locate(path, undefined);
     if (before && this.destination.filter.excludes(path, target, before.isDirectory()))
       throw untrusted("a removal of what is excluded");
-    if (before?.isDirectory() === false && ![parent.target, parent.in].every((it) => this.mayWrite(it))) return false;
+    if (before?.isDirectory() === false && !(mayRemove(target) && mayWriteIn(parent.in))) {
+      this.keepFolders();
+      return false;
+    }
     if (before) this.counts.deleted += 1;
     if (!before || before.isDirectory()) {
       if (before) for (const folder of [parent.target, target]) this.unlock(folder, entryAt(folder));
@@ -234,10 +237,13 @@ export class DraftTree {
     }
   }
 
-  /** The user's own folders count, since they can be unlocked. */
-  private mayWrite(folder: string): boolean {
-    const isOwn = entryAt(folder)?.uid === process.getuid?.();
-    return isOwn || orUndefined(() => accessSync(folder, constants.W_OK) ?? true) === true;
+  /** The folders that were to be removed stay for an entry that does. */
+  private keepFolders(): void {
+    for (const level of this.levels.filter(({ last }) => last?.do === "rmdir")) {
+      level.last = undefined;
+      level.isEntered = true;
+      this.counts.deleted -= 1;
+    }
   }
 
   /** A sync gives folders the source's modes, so it must get back into one that it has made read-only. */

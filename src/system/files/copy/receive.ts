@@ -85,7 +85,7 @@ export class Receiver {
       const { files, bytes } = await this.takeAll();
       await this.earlySync.ended();
       await kept.release(false).catch(() => {});
-      if (!this.receiving.rules.dry_run) destination.spared.save();
+      if (!this.receiving.rules.dry_run) await destination.spared.save(pace);
       const { inPlace, skipped: unfinished, keptFolders } = await this.putInPlace();
       const skipped = [...this.staying, ...unfinished];
       orUndefined(() => destination.mark?.release());
@@ -173,7 +173,7 @@ export class Receiver {
   }
 
   private takeRemoval(path: string): void {
-    if (!this.tree.remove(path)) this.noteStaying({ path, reason: "Its folder may not be written." });
+    if (!this.tree.remove(path)) this.noteStaying({ path, reason: "Its folder does not allow that." });
   }
 
   private noteStaying({ path, reason }: { path: string; reason: string }): void {

@@ -1,16 +1,18 @@
 import { lstatSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { basename, join, relative, sep } from "node:path";
 import { parentOf } from "../../../protocol/copy/records.ts";
 import type { Received } from "../../../protocol/copy/wire.ts";
 import { ActionError } from "../../../protocol/errors.ts";
 import { orUndefined } from "../../or-undefined.ts";
 import { isWithin } from "../paths.ts";
 import type { Filter } from "./filter.ts";
+import type { Pace } from "./pace.ts";
 import type { Remembered } from "./remembered.ts";
-import type { Sparing } from "./scan.ts";
+import { look, type Sparing, scan } from "./scan.ts";
 import { readSketch } from "./sketch.ts";
 
 const MAX_REMEMBERED = 200_000;
+const UNREAD: Sparing = { sparedBy: "", isUnread: true };
 
 export const isRuleFile = (path: string): boolean => path === ".gitignore" || path.endsWith("/.gitignore");
 
@@ -28,6 +30,7 @@ export class Spared {
   /** The spared folders that are read, with what spares them and so all that they hold. */
   private readonly entered = new Map<string, string>();
   private readonly noted: string[] = [];
+  private readonly excluded: string[] = [];
   /** What the sender could not read. */
   private readonly skipped = new Set<string>();
   private rulesChange = false;
@@ -44,7 +47,10 @@ export class Spared {
   /** What is ignored here is read only where the source has it too. */
   readonly judge = (path: string, local: string, isFolder: boolean): Sparing | undefined => {
     if (path === "") return undefined;
-    if (this.filter.names(path, isFolder)) return { sparedBy: "", isUnread: true };
+    if (this.filter.names(path, isFolder)) {
+      if (this.remembered && this.excluded.length < MAX_REMEMBERED) this.excluded.push(path);
+      return UNREAD;
+    }
     const inherited = this.entered.size > 0 ? this.entered.get(parentOf(path)) : undefined;
     const sparedBy = inherited ?? this.reasonFor(path, local, isFolder);
     if (sparedBy === undefined) return undefined;
@@ -63,7 +69,7 @@ export class Spared {
   }
 
   /** Before the new rules are in place. */
-  save(): void {
+  async save(pace: Pace): Promise<void> {
     const { remembered, noted, rulesChange } = this;
     if (!remembered || (remembered.paths.size === 0 && !rulesChange)) return;
     if (noted.length > MAX_REMEMBERED)
@@ -74,7 +80,21 @@ export class Spared {
     // One that was inside a remembered folder takes over from it.
     const paths = new Set(rulesChange ? noted : noted.filter((path) => isAtOrIn(remembered.paths, path)));
     for (const path of remembered.paths) if (!paths.has(path) && this.wasPassedOver(path)) paths.add(path);
+    for (const path of rulesChange ? this.excluded : []) await this.addIgnored(path, paths, pace);
     remembered.replace(paths);
+  }
+
+  /** What the rules that are about to go protect in an excluded path, for a later sync that does not exclude it. */
+  private async addIgnored(excluded: string, paths: Set<string>, pace: Pace): Promise<void> {
+    const spare = (path: string, local: string, isFolder: boolean): Sparing | undefined => {
+      if (basename(path) === ".git") return UNREAD;
+      if (this.filter.ignoredBy(local, isFolder) === undefined) return undefined;
+      if (paths.size < MAX_REMEMBERED) paths.add(path);
+      return UNREAD;
+    };
+    const options = { filter: this.filter, spare };
+    const top = look(excluded, join(this.top, excluded), options);
+    for (const _ of top ? scan(top, options) : []) await pace();
   }
 
   /** The sender says nothing of what this one run excludes or cannot read. */
