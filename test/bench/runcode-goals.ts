@@ -1,4 +1,4 @@
-// The goals of the RunCode benchmark, each with its right value. Try changes to the prompt on `practice` alone.
+// The goals of the RunCode benchmark, each with its right value. Try changes to the prompt on `practice` first.
 import { isDeepStrictEqual } from "node:util";
 
 export interface Goal {

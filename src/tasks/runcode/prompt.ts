@@ -60,7 +60,7 @@ function shapeOfWorkingFolder({ input, context: { workspace } }: Setup): FolderS
 /** They come last in a request, where a small model heeds them. */
 function mainRules({ examples, returning }: Runtime): string {
   const how = examples ? `, with ${examples.listing}` : "";
-  return `Unless the goal says where files are, find them in all subfolders${how}. ${returning}`;
+  return `Open a file that the goal names by its path. Unless the goal says where other files are, find them in all subfolders${how}. ${returning}`;
 }
 
 function describeJob(goal: string, folder: FolderShape, symbols: JsonObject, runtime: Runtime): string {
