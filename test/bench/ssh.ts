@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
 import { compare, each, printHeading, printRow, run, shell, wanted } from "./compare.ts";
+import { startBareStore } from "./floor.ts";
 import { base, env, KOKSMAT, slowLink, startStudio, timed } from "./rig.ts";
 import { startSshd } from "./sshd.ts";
 
@@ -115,6 +116,17 @@ for (const [name, command, bytes] of [
   );
 }
 
+if (wanted("Floor: 256 MiB through a bare store")) {
+  const bare = await startBareStore(["cat", text]);
+  async function ours() {
+    const start = performance.now();
+    return (await bare.run()) / 1000 / (performance.now() - start);
+  }
+  const theirs = stream(["ssh", ...ssh.shared, HOST], ["cat", text], statSync(text).size);
+  await compare("Floor: 256 MiB through a bare store", "MB/s", 5, ours, theirs);
+  bare.stop();
+}
+
 const ticker = join(base, "ticker.js");
 writeFileSync(
   ticker,
@@ -167,6 +179,12 @@ await compare(
   rate(400, ourTrue("far")),
   rate(160, theirTrue(farSsh.shared)),
 );
+if (wanted("Floor: 8 at a time through a bare store, 50 ms")) {
+  const bare = await startBareStore(["true"], 25);
+  const theirs = rate(160, theirTrue(farSsh.shared));
+  await compare("Floor: 8 at a time through a bare store, 50 ms", "per s", 2, rate(400, bare.run), theirs);
+  bare.stop();
+}
 await compare(
   "50 ms: `koksmat exec a -- true` (new connection)",
   "ms",
