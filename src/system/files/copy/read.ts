@@ -12,7 +12,8 @@ import { type Entry, entryOf, requireReal } from "./scan.ts";
 
 /** Opening must not wait if a pipe has taken the file's place. */
 const FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW;
-const PIECE_BYTES = MiB;
+/** Larger pieces make a download slower. */
+const PIECE_BYTES = MiB / 4;
 /** In base64: 132 bits of a SHA-256. */
 const DIGEST_LENGTH = 22;
 const readAt = promisify(read);
