@@ -122,12 +122,22 @@ test("the rules of a repository around the agent's root hold both ways", async (
 test.each([
   [".env\nwww/", [".env", "main.js"]],
   ["*", ["main.js"]],
+  ["*\r\n.env\r\n", [".env", "main.js"]],
+  ["www/\nwww/**\n.env", [".env", "main.js"]],
 ])("a target that its repository ignores by %j is left with %j", async (rules, files) => {
   const { synced, here, there } = await rig();
   writeTree(here, { "www/main.js": "" });
   writeTree(there, { "srv/.git/HEAD": "", "srv/.gitignore": rules, "srv/www/.env": "key", "srv/www/stale.js": "" });
   await synced("--delete --gitignore www a:srv/www");
   expect(filesIn(join(there, "srv/www")).sort()).toEqual(files);
+});
+
+test("a rule that ignores the target still protects a folder of that name inside it", async () => {
+  const { synced, here, there } = await rig();
+  writeTree(here, { "data/a": "" });
+  writeTree(there, { ".git/HEAD": "", ".gitignore": "data/", "data/data/db": "rows", "data/stale": "" });
+  await synced("--delete --gitignore data a:data");
+  expect(filesIn(join(there, "data")).sort()).toEqual(["a", "data/db"]);
 });
 
 test.skipIf(process.getuid?.() !== 0 || missing("git"))(

@@ -166,6 +166,52 @@ test.each([
   expect(filesIn(join(there, "x")).sort()).toEqual(["data/db", "doc", "sub/data"]);
 });
 
+test.each([
+  ["www/data", "x a:www", "/data"],
+  ["./www/data/", "x a:www", "/data/"],
+  ["$ROOT/www/data", "x a:www", "/data"],
+  ["$ROOT/www/data", "x a:$ROOT/www", "/data"],
+  ["$ROOT/www/data", "www a:", "/www/data"],
+  ["www/data", "a:x www", "/data"],
+  ["$PWD/www/data", "a:x www", "/data"],
+  ["all/*/data", "a*:x/. all", "/data"],
+])("--exclude %s in a sync of %s is refused, with a spelling that spares it", async (pattern, places, spelling) => {
+  const { sync, synced, here, there } = await rig();
+  const files = { "x/doc": "", "www/doc": "", "all/a/doc": "" };
+  const target = places.startsWith("a*") ? join(here, "all/a") : join(places.startsWith("a:") ? here : there, "www");
+  for (const folder of [here, there]) writeTree(folder, files);
+  writeTree(target, { "data/db": "rows", stale: "" });
+  const words = (it: string) =>
+    `--delete --exclude ${it} ${places}`.replaceAll("$PWD", here).replaceAll("$ROOT", there);
+  const { exitCode, stderr } = await sync(words(pattern));
+  expect([exitCode, stderr, filesIn(target).sort()]).toEqual([
+    2,
+    expect.stringContaining(`--exclude ${spelling} `),
+    ["data/db", "doc", "stale"],
+  ]);
+  await synced(words(spelling));
+  expect(filesIn(target).sort()).toEqual(["data/db", "doc"]);
+});
+
+test.each([
+  ["app/build", "x a:app"],
+  ["**/app/build", "a:x app"],
+])("--exclude %s in a sync of %s means the source's folder of the target's name", async (pattern, places) => {
+  const { synced, here, there } = await rig();
+  const [from, to] = places.startsWith("a:") ? [there, here] : [here, there];
+  writeTree(from, { "x/app/build/a": "", "x/app/b": "", "x/build/c": "" });
+  await synced(`--exclude ${pattern} ${places}`);
+  expect(filesIn(join(to, "app")).sort()).toEqual(["app/b", "build/c"]);
+});
+
+test.each(["a:x x", "a:x* .", "a:x a:y ."])("an absolute --exclude spares data in a sync of %s", async (places) => {
+  const { synced, here, there } = await rig();
+  writeTree(there, { "x/doc": "", y: "" });
+  writeTree(here, { "x/data/db": "rows", "x/stale": "" });
+  await synced(`--delete --exclude ${there}/x/data ${places}`);
+  expect(filesIn(join(here, "x")).sort()).toEqual(["data/db", "doc"]);
+});
+
 test("a relative --exclude is not read as an absolute one", async () => {
   const { synced, here, there } = await rig();
   writeTree(here, { "x/data": "" });

@@ -1,9 +1,10 @@
 import PQueue from "p-queue";
+import type { CopyRules } from "../../protocol/actions/copy.ts";
 import type { Session } from "../../protocol/api.ts";
 import { ActionError, messageOf, SetupError } from "../../protocol/errors.ts";
 import { beginCommand } from "../../system/files/copy/marks.ts";
 import { defineCommand } from "../command.ts";
-import { withSourceReadings } from "../copy/excludes.ts";
+import { refuseTargetPaths, withSourceReadings } from "../copy/excludes.ts";
 import { afterRestart, type Leg, legsOf } from "../copy/legs.ts";
 import { type Place, parsePlaces } from "../copy/places.ts";
 import { Meter, Report } from "../copy/progress.ts";
@@ -48,8 +49,10 @@ export const command = defineCommand({
     if (options.delete && !sync) throw new SetupError("--delete works only with --sync: add that.");
     if (options.delete && options.noClobber)
       throw new SetupError("--delete and --no-clobber contradict each other: keep one.");
-    const exclude = withSourceReadings(options.exclude, sources);
-    const rules = { sync, delete: options.delete, exclude, gitignore, dry_run: dryRun };
+    const rulesFor = (from?: Session): CopyRules => {
+      const exclude = withSourceReadings(options.exclude, sources, from);
+      return { sync, delete: options.delete, exclude, gitignore, dry_run: dryRun };
+    };
     const first = sources[0] as Place;
 
     return withClient(options, async (client) => {
@@ -58,8 +61,9 @@ export const command = defineCommand({
       const finding = legsOf(client, first, target, options.wait);
       finding.catch(() => {});
       const { copyLeg, readAhead } = await import("../copy/directions.ts");
-      let unused = first.sessions === undefined ? await readAhead({ sources, rules }) : undefined;
+      let unused = first.sessions === undefined ? await readAhead({ sources, rules: rulesFor() }) : undefined;
       const legs = await finding;
+      for (const leg of legs) refuseTargetPaths(options.exclude, sources, target, leg);
       const interruption = new Interruption();
       const { signal, deadline, open } = interruption;
       const remote = { client, signal, deadline, open };
@@ -78,6 +82,7 @@ export const command = defineCommand({
           const [ahead, force] = [unused, !options.noClobber];
           unused = undefined;
           const ready = restarts > 0 ? await afterRestart(leg, remote, options.wait) : leg;
+          const rules = rulesFor(ready.from);
           const given = { sources, target, rules, force, stateDir, commandId: begun?.id, observe, ahead };
           const result = await copyLeg(ready, given, remote);
           report.finished(result);

@@ -4,7 +4,6 @@ import { join, parse, resolve } from "node:path";
 import { CopyRun, type Remote } from "../../client/copy-run.ts";
 import { whyNotLive } from "../../client/run.ts";
 import type { CopyResult, CopyRules, CopyTarget, Outline } from "../../protocol/actions/copy.ts";
-import type { Session } from "../../protocol/api.ts";
 import type { Channel, Piece } from "../../protocol/channel/channel.ts";
 import { untrusted } from "../../protocol/copy/records.ts";
 import { type Observer, readOutline, readRecords } from "../../protocol/copy/wire.ts";
@@ -20,7 +19,7 @@ import { whyUnavailable } from "../operator.ts";
 import { say } from "../output.ts";
 import { landingOf } from "./landing.ts";
 import type { Leg, Way } from "./legs.ts";
-import { isSpeltOut, nameOf, type Place, refuseSameNames } from "./places.ts";
+import { isSpeltOut, nameOf, onMachine, type Place, refuseSameNames } from "./places.ts";
 
 /** One copy between two machines, of which one may be this one. */
 export interface Copy {
@@ -134,11 +133,8 @@ function copyBetween(from: Remote, to: Remote, copy: Copy): Promise<CopyResult> 
 export function copyLeg({ from, to, ownFolder }: Leg, given: Copy, remote: Way): Promise<CopyResult> {
   const reason = [from, to].map((it) => it && (whyUnavailable(it) ?? whyNotLive(it))).find(Boolean);
   if (reason) throw new Error(reason);
-  const on = (place: Place, machine?: Session): Place => ({
-    ...place,
-    windows: machine?.machine?.platform.startsWith("win32"),
-  });
-  const copy = { ...given, sources: given.sources.map((source) => on(source, from)), target: on(given.target, to) };
+  const sources = given.sources.map((source) => onMachine(source, from));
+  const copy = { ...given, sources, target: onMachine(given.target, to) };
   refuseSameNames(copy.sources);
   if (from && ownFolder) {
     const name = encodeURIComponent(from.session).replace(/^\./, "%2E");

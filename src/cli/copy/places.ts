@@ -1,3 +1,4 @@
+import type { Session } from "../../protocol/api.ts";
 import { sourceName } from "../../protocol/copy/names.ts";
 import { messageOf, SetupError } from "../../protocol/errors.ts";
 import { expandHome } from "../../system/files/paths.ts";
@@ -26,6 +27,10 @@ export function parsePlace(word: string, platform: string = process.platform): P
   const [, sessions, path] = /^([^:/\\]+):(.*)$/s.exec(word) ?? [];
   if (sessions === undefined || (platform === "win32" && /^[a-z]$/i.test(sessions))) return { path: localPath(word) };
   return { sessions, path: path || "." };
+}
+
+export function onMachine(place: Place, session: Session | undefined): Place {
+  return { ...place, windows: session?.machine?.platform.startsWith("win32") };
 }
 
 function isOnWindows({ sessions, windows = false }: Place): boolean {

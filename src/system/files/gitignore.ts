@@ -6,6 +6,7 @@ import { orUndefined } from "../or-undefined.ts";
 
 const MAX_RULE_FILE_BYTES = MiB;
 const TESTS_PER_MATCHER = 10_000;
+const NO_REAL_NAME = "\0";
 
 /** Patterns as in .gitignore. */
 export class Patterns {
@@ -24,6 +25,13 @@ export class Patterns {
   testAlone(path: string, isFolder: boolean): boolean | undefined {
     const verdict = this.test(path, isFolder);
     return verdict ? this.verdict(path, isFolder, path.split("/").length - 1) : verdict;
+  }
+
+  /** The same patterns but those that leave out this file itself. */
+  without(path: string): Patterns {
+    if (!this.testAlone(path, false)) return this;
+    const lines = typeof this.lines === "string" ? this.lines.split(/\r?\n/) : this.lines;
+    return new Patterns(lines.filter((line) => !new Patterns(line).testAlone(path, false)));
   }
 
   private verdict(path: string, isFolder: boolean, levels: number): boolean | undefined {
@@ -71,6 +79,16 @@ export function readRules(folder: string, file: string): RuleFile[] {
   return text === undefined ? [] : [{ folder, patterns: new Patterns(text) }];
 }
 
+function pathFrom(folder: string, local: string): string {
+  return local.slice(folder.endsWith(sep) ? folder.length : folder.length + 1).replaceAll(sep, "/");
+}
+
+/** The rules but those that match any name in the folder `local`. */
+export function withoutCatchAlls(files: readonly RuleFile[], local: string): RuleFile[] {
+  const anyFile = join(local, NO_REAL_NAME);
+  return files.map(({ folder, patterns }) => ({ folder, patterns: patterns.without(pathFrom(folder, anyFile)) }));
+}
+
 export function matches(files: readonly RuleFile[], local: string, isFolder: boolean): boolean {
   return ignoringFolder(files, local, isFolder) !== undefined;
 }
@@ -78,8 +96,7 @@ export function matches(files: readonly RuleFile[], local: string, isFolder: boo
 /** The folder whose rules ignore it. The nearest file that has a say decides. Ask about its folder first. */
 export function ignoringFolder(files: readonly RuleFile[], local: string, isFolder: boolean): string | undefined {
   for (const { folder, patterns } of files) {
-    const below = local.slice(folder.endsWith(sep) ? folder.length : folder.length + 1);
-    const verdict = patterns.testAlone(below.replaceAll(sep, "/"), isFolder);
+    const verdict = patterns.testAlone(pathFrom(folder, local), isFolder);
     if (verdict !== undefined) return verdict ? folder : undefined;
   }
   return undefined;

@@ -2,11 +2,18 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { CopyRules } from "../../../protocol/actions/copy.ts";
 import { orUndefined } from "../../or-undefined.ts";
-import { ignoringFolder, matches, Patterns, type RuleFile, readRules, rulesIn } from "../gitignore.ts";
+import {
+  ignoringFolder,
+  matches,
+  Patterns,
+  type RuleFile,
+  readRules,
+  rulesIn,
+  withoutCatchAlls,
+} from "../gitignore.ts";
 import { isWithin, realPathOf } from "../paths.ts";
 
 const EVERYTHING = new Patterns("*");
-const NO_REAL_NAME = "\0";
 const MAX_ADMITTED = 100_000;
 
 /** To git, `./data` matches nothing. Whoever writes it means `/data`. */
@@ -87,12 +94,10 @@ export class Filter {
     const outer = hasOuter ? this.rulesFor(dirname(folder)) : (this.userRules.get(folder) ?? []);
     const isIgnored = hasOuter && matches(outer, folder, true);
     // An ignored folder is entered for its tracked files alone, or else because it was named, which means all of it.
-    // At a target the outer rules go on protecting, unless they match any name and would leave nothing to delete.
-    const keepsOuter = !isIgnored || (this.end === "target" && !matches(outer, join(folder, NO_REAL_NAME), false));
+    // At a target the outer rules go on protecting, but for those that would leave nothing to delete.
+    const kept = !isIgnored ? outer : this.end === "target" ? withoutCatchAlls(outer, folder) : [];
     const files =
-      isIgnored && this.tracked.has(folder)
-        ? [{ folder, patterns: EVERYTHING }]
-        : [...rulesIn(folder), ...(keepsOuter ? outer : [])];
+      isIgnored && this.tracked.has(folder) ? [{ folder, patterns: EVERYTHING }] : [...rulesIn(folder), ...kept];
     this.open.push({ folder, files });
     return files;
   }
