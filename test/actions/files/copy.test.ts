@@ -64,16 +64,24 @@ test.skipIf(process.platform !== "linux")(
   { timeout: 180_000 },
   async () => {
     const studio = await startStudio();
-    const agent = await studio.startAgent("a");
+    const samples = join(studio.user.base, "held");
+    const probe = new URL("held-memory.mjs", import.meta.url);
+    const agent = await studio.startAgent("a", {
+      env: { NODE_OPTIONS: `--import ${probe}`, HELD_MEMORY_FILE: samples },
+    });
     const client = createClient({ url: studio.url, token: studio.operatorToken });
     const empty = new Blob();
     async function peakMiBAfter(files: number) {
       const tree = new Map(Array.from({ length: files }, (_, n) => [`${n % 100}/${n}`, empty]));
       expect(await upload({ client, session: "a" }, `${files}`, tree)).toMatchObject({ files });
-      return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${agent.child.pid}/status`, "utf8"))![1]) / 1024;
+      return {
+        resident: Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${agent.child.pid}/status`, "utf8"))![1]) / 1024,
+        held: Math.max(...readFileSync(samples, "utf8").split("\n").map(Number)) / 2 ** 20,
+      };
     }
     const [few, many] = [await peakMiBAfter(20_000), await peakMiBAfter(100_000)];
     expect(readdirSync(join(agent.root, "100000"), { recursive: true })).toHaveLength(100_100);
-    expect(many - few).toBeLessThan(20);
+    expect(many.held - few.held).toBeLessThan(4);
+    expect(many.resident - few.resident).toBeLessThan(20);
   },
 );
