@@ -12,6 +12,7 @@ import { reportedTests } from "./guards/junit-reports.ts";
 import { type Counts, shortfall, Tally } from "./guards/tally.ts";
 import { FailureSampler } from "./log/failure-sampler.ts";
 import { missingProgram } from "./log/missing.ts";
+import { fileTimeNow } from "./rollback/disk.ts";
 
 /** What the `timeout` program exits with. */
 const TIMEOUT_STATUS = 124;
@@ -89,7 +90,7 @@ export class Checks {
 
   async #check(check: FixCommand, index: number, role: "first" | "compared" | "free"): Promise<Failure | undefined> {
     const [command = "", ...args] = check.command;
-    const startedAt = Date.now();
+    const startedAt = await fileTimeNow();
     const [sampler, tally] = [new FailureSampler(MAX_BLOCK_BYTES / 2), new Tally()];
     const { run, ending } = await this.run(check, { command, args, cwd: check.workingDir }, (chunk) => {
       sampler.push(chunk);

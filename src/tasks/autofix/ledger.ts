@@ -28,6 +28,7 @@ export class Ledger {
   step = 1;
   readonly replaced: Replaced;
   readonly #pack: Pack;
+  /** A check waits for `fileTimeNow`, so nothing that it writes seems older. */
   readonly #startedAt = Date.now();
   readonly #written = new Set<string>();
 

@@ -7,7 +7,7 @@ import { fileError } from "../../../system/files/errors.ts";
 import type { Workspace } from "../../../system/files/workspace.ts";
 import type { Change } from "../change.ts";
 import { isInCache, isVersionControl } from "../ignore-rules.ts";
-import { contentOf, leaveSecondOf, withFolders } from "./disk.ts";
+import { contentOf, fileTimeNow, leaveSecondOf, withFolders } from "./disk.ts";
 import { areSame } from "./entry.ts";
 import type { Pack } from "./pack.ts";
 import { type Ignores, identityOf, type Reach, type Seen, type Survey, survey, tooLargeToKeep } from "./survey.ts";
@@ -55,7 +55,7 @@ export class Checkpoint {
   ): Promise<Checkpoint> {
     const { root } = workspace;
     const { top, homeSettings } = reach;
-    const takenAt = Date.now();
+    const takenAt = await fileTimeNow();
     const before = await survey(workspace, root, reach);
     const unkept = tooLargeToKeep(before, top);
     const files = [...before].filter(([path, it]) => it.kind === "file" && !unkept.has(it.ignoredAs ?? path));

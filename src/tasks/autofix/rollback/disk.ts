@@ -9,6 +9,11 @@ import { orUndefined } from "../../../system/or-undefined.ts";
 /** The file system's clock may lag by a tick. */
 const CLOCK_TICK_MS = 20;
 
+/** The present time, given once no file that is written can seem older than that. */
+export function fileTimeNow(): Promise<number> {
+  return sleep(CLOCK_TICK_MS, Date.now());
+}
+
 /** Caches such as Python's `.pyc` take a file of the same size and the same second for unchanged. */
 export async function leaveSecondOf(paths: readonly string[]): Promise<void> {
   const times = paths.map((path) => orUndefined(() => lstatSync(path).mtimeMs) ?? 0);
