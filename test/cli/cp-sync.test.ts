@@ -171,6 +171,7 @@ test.each([
   ["./www/data/", "x a:www", "/data/"],
   ["$ROOT/www/data", "x a:www", "/data"],
   ["$ROOT/www/data", "x a:$ROOT/www", "/data"],
+  ["www/data", "x a:$ROOT/www", "/data"],
   ["$ROOT/www/data", "www a:", "/www/data"],
   ["www/data", "a:x www", "/data"],
   ["$PWD/www/data", "a:x www", "/data"],
@@ -191,6 +192,24 @@ test.each([
   ]);
   await synced(words(spelling));
   expect(filesIn(target).sort()).toEqual(["data/db", "doc"]);
+});
+
+test("an --exclude of the target's path is refused although the source has its first name", async () => {
+  const { sync, here, there } = await rig();
+  writeTree(here, { "x/doc": "", "x/var/cache": "" });
+  writeTree(there, { "var/www/doc": "", "var/www/data/db": "rows" });
+  const { exitCode, stderr } = await sync("--delete --exclude var/www/data x a:var/www");
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining("--exclude /data ")]);
+  expect(filesIn(join(there, "var/www")).sort()).toEqual(["data/db", "doc"]);
+});
+
+test("an --exclude of a machine's folder is refused where that is not spelt as the machine is", async () => {
+  const { studio, sync, here } = await rig();
+  writeTree((await studio.startAgent("b@c")).root, { "x/doc": "" });
+  writeTree(here, { "all/b%40c/doc": "", "all/b%40c/data/db": "rows" });
+  const { exitCode, stderr } = await sync("--delete --exclude all/b%40c/data b*:x/. all");
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining("--exclude /data ")]);
+  expect(filesIn(join(here, "all/b%40c")).sort()).toEqual(["data/db", "doc"]);
 });
 
 test.each([

@@ -136,9 +136,8 @@ export function copyLeg({ from, to, ownFolder }: Leg, given: Copy, remote: Way):
   const sources = given.sources.map((source) => onMachine(source, from));
   const copy = { ...given, sources, target: onMachine(given.target, to) };
   refuseSameNames(copy.sources);
-  if (from && ownFolder) {
-    const name = encodeURIComponent(from.session).replace(/^\./, "%2E");
-    copy.target.path = `${to ? `${copy.target.path}/${name}` : join(copy.target.path, name)}/`;
+  if (ownFolder) {
+    copy.target.path = `${to ? `${copy.target.path}/${ownFolder}` : join(copy.target.path, ownFolder)}/`;
     copy.target.isMachineFolder = true;
   }
   const [source, target] = [from, to].map((machine) => machine && { ...remote, session: machine.session });

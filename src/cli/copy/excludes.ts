@@ -57,10 +57,13 @@ export function withSourceReadings(patterns: readonly string[], sources: readonl
   });
 }
 
-/** Whether a path that starts with this name is known to lie within the copy. */
-function startsWithin(name: string, sources: readonly Place[]): boolean {
-  if (sources.length > 1) return sources.some((source) => nameOf(source) === name);
-  return sources.some(({ sessions, path }) => sessions === undefined && existsSync(join(path, name)));
+/** Whether the copy is known to hold a folder at these names. */
+function isInSource(folder: readonly string[], sources: readonly Place[]): boolean {
+  const isAlone = sources.length === 1;
+  const below = isAlone ? folder : folder.slice(1);
+  return sources
+    .filter((source) => isAlone || nameOf(source) === folder[0])
+    .some(({ sessions, path }) => below.length === 0 || (sessions === undefined && existsSync(join(path, ...below))));
 }
 
 /**
@@ -70,17 +73,18 @@ function startsWithin(name: string, sources: readonly Place[]): boolean {
 export function refuseTargetPaths(
   patterns: readonly string[],
   sources: readonly Place[],
-  given: Place,
+  place: Place,
   leg: Leg,
 ): void {
-  const target = onMachine(given, leg.to);
-  const machineFolders = leg.from && leg.ownFolder ? [[leg.from.session], ["*"]] : [[]];
+  const target = onMachine(place, leg.to);
+  const machineFolders = leg.ownFolder ? [[leg.ownFolder], ["*"]] : [[]];
+  const given = namesOf(withSlashes(target));
   for (const pattern of patterns) {
     const names = namesOf(pattern);
-    const folder = [namesOf(withSlashes(target)), ...(win32.isAbsolute(pattern) ? absoluteNamesOf(target, leg.to) : [])]
+    const folder = [given, given.slice(-1), ...(win32.isAbsolute(pattern) ? absoluteNamesOf(target, leg.to) : [])]
       .flatMap((written) => machineFolders.map((own) => [...written, ...own]))
       .find((written) => leadsTo(written, names));
-    if (!folder || startsWithin(folder[0] as string, sources)) continue;
+    if (!folder || isInSource(folder, sources)) continue;
     const meant = anchoredLike(pattern, names.slice(folder.length));
     const readings = sourceReadingsOf(pattern, sources, leg.from);
     if ([meant, ...sourceReadingsOf(meant, sources, leg.from)].some((it) => readings.includes(it))) continue;

@@ -14,9 +14,11 @@ export type Way = Omit<Remote, "session">;
 export interface Leg {
   from?: Session;
   to?: Session;
-  /** Its source was not named but selected, so it goes into a folder of its machine's name. */
-  ownFolder?: boolean;
+  /** A source that was not named but selected goes into this folder of its machine's name. */
+  ownFolder?: string;
 }
+
+const folderOf = ({ session }: Session): string => encodeURIComponent(session).replace(/^\./, "%2E");
 
 export async function legsOf(client: Client, source: Place, target: Place, wait: number | undefined): Promise<Leg[]> {
   const [froms = [undefined], tos = [undefined]] = await Promise.all(
@@ -25,8 +27,10 @@ export async function legsOf(client: Client, source: Place, target: Place, wait:
   if (froms.length > 1 && tos.length > 1)
     throw new SetupError("Both the source and the target mean several machines: name one machine for either.");
   // The selector decides, so that the target keeps its form on a day when a glob matches only one machine.
-  const ownFolder = source.sessions !== froms[0]?.session;
-  return froms.flatMap((from) => tos.map((to) => ({ from, to, ownFolder })));
+  const isSelected = source.sessions !== froms[0]?.session;
+  return froms.flatMap((from) =>
+    tos.map((to) => ({ from, to, ownFolder: from && isSelected ? folderOf(from) : undefined })),
+  );
 }
 
 /** The same leg once its agents are back, or as they are when that takes too long. */
