@@ -1,6 +1,7 @@
 import PQueue from "p-queue";
 import type { CopyRules } from "../../protocol/actions/copy.ts";
 import type { Session } from "../../protocol/api.ts";
+import { mayBeGlob } from "../../protocol/copy/names.ts";
 import { ActionError, messageOf, SetupError } from "../../protocol/errors.ts";
 import { beginCommand } from "../../system/files/copy/marks.ts";
 import { defineCommand } from "../command.ts";
@@ -75,7 +76,7 @@ export const command = defineCommand({
         const { session } = (leg.ownFolder && hasOneTarget ? leg.from : (leg.to ?? leg.from)) as Session;
         const prefix = legs.length > 1 ? `${session}: ` : "";
         const source = leg.from ? `${leg.from.session}:${first.path}` : first.path;
-        const several = sources.length > 1 || (leg.from !== undefined && /[*?[]/.test(first.path));
+        const several = sources.length > 1 || (leg.from !== undefined && mayBeGlob(first.path));
         const report = new Report(meter, { prefix, source, several, dryRun, json });
         const { observe, skipped, changes } = report;
         try {

@@ -5,6 +5,7 @@ import { CopyRun, type Remote } from "../../client/copy-run.ts";
 import { whyNotLive } from "../../client/run.ts";
 import type { CopyResult, CopyRules, CopyTarget, Outline } from "../../protocol/actions/copy.ts";
 import type { Channel, Piece } from "../../protocol/channel/channel.ts";
+import { mayBeGlob } from "../../protocol/copy/names.ts";
 import { untrusted } from "../../protocol/copy/records.ts";
 import { type Observer, readOutline, readRecords } from "../../protocol/copy/wire.ts";
 import { messageOf, SetupError } from "../../protocol/errors.ts";
@@ -46,7 +47,7 @@ async function outlineFrom(channel: Channel, { sources, rules }: Copy): Promise<
   const outline = await readOutline(channel);
   const { names } = outline;
   const asked = new Set(sources.map(nameOf));
-  const globs = [...asked].filter((name) => /[*?[]/.test(name)).map(globMatcher);
+  const globs = [...asked].filter(mayBeGlob).map(globMatcher);
   const stranger = names?.find((name) => !asked.has(name) && !globs.some((matches) => matches(name)));
   if (stranger !== undefined && !asked.has("")) throw untrusted(`${stranger}, which was not asked for`);
   if (!names && sources.length > 1) throw untrusted("one source for several");

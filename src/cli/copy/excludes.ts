@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve, win32 } from "node:path";
 import type { Session } from "../../protocol/api.ts";
+import { mayBeGlob } from "../../protocol/copy/names.ts";
 import { SetupError } from "../../protocol/errors.ts";
 import type { Leg } from "./legs.ts";
 import { nameOf, onMachine, type Place, withSlashes } from "./places.ts";
@@ -23,7 +24,7 @@ function absoluteNamesOf(place: Place, { machine }: Partial<Session> = {}): stri
 /** The ways to write a source in front of a path, each with what stands for that within the copy. */
 function prefixesOf(source: Place, isAlone: boolean, absolute: string[][]): [written: string[], within: string[]][] {
   const [names, name] = [namesOf(withSlashes(source)), nameOf(source)];
-  if (source.sessions !== undefined && /[*?[]/.test(name))
+  if (source.sessions !== undefined && mayBeGlob(name))
     return [names, ...absolute].map((written) => [written.slice(0, -1), []]);
   const within = isAlone || name === "" ? [] : [name];
   return [names, names.slice(-1), ...absolute].map((written) => [written, within]);

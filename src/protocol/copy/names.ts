@@ -11,3 +11,7 @@ export function sourceName(written: string, onWindows: boolean): string {
   const nameless = /^~\/*$/.test(path) || (onWindows && /^[a-z]:$/i.test(name));
   return nameless || name === "." || name === ".." ? "" : name;
 }
+
+export function mayBeGlob(path: string): boolean {
+  return /[*?[]/.test(path);
+}

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, parse, sep } from "node:path";
 import { type CopyRules, MAX_HELD_NAMES, MAX_SOURCES, type Outline } from "../../../protocol/actions/copy.ts";
-import { sourceName } from "../../../protocol/copy/names.ts";
+import { mayBeGlob, sourceName } from "../../../protocol/copy/names.ts";
 import { ActionError, systemCodeOf } from "../../../protocol/errors.ts";
 import { orUndefined } from "../../or-undefined.ts";
 import type { Commands } from "../../process/commands.ts";
@@ -17,12 +17,11 @@ import { type Entry, entryOf, inFolder, look, namesIn, requireReal, type ScanOpt
 import { Sketch } from "./sketch.ts";
 import { refuseStream } from "./streams.ts";
 
-const GLOB = /[*?[]/;
 const SEVERAL: Entry = { path: "", local: "", type: "folder", mode: 0o755, modified: 0, size: 0, ino: 0, text: "" };
 
 /** Tests one name as a shell would: `*`, `?` and `[…]`, none of which stands for a leading dot. */
 export function globMatcher(glob: string): (name: string) => boolean {
-  if (!GLOB.test(glob)) return (name) => name === glob;
+  if (!mayBeGlob(glob)) return (name) => name === glob;
   const patterns = new Patterns([`/${glob}`]);
   return (name) => name === glob || ((glob[0] === "." || name[0] !== ".") && patterns.test(name, false) === true);
 }
@@ -79,7 +78,7 @@ export class Source {
     for (const written of paths) {
       const path = workspace ? expandHome(written) : written;
       try {
-        const isGlob = workspace && GLOB.test(path) && !orUndefined(() => existsSync(this.resolve(path)));
+        const isGlob = workspace && mayBeGlob(path) && !orUndefined(() => existsSync(this.resolve(path)));
         several ||= isGlob === true;
         if (!isGlob) refuseStream(workspace ? this.resolve(path) : path);
         if (isGlob) this.addMatches(path);
@@ -161,7 +160,7 @@ export class Source {
   private addMatches(glob: string): void {
     const { root } = parse(glob);
     const parts = glob.slice(root.length).replaceAll(sep, "/").split("/").filter(Boolean);
-    const first = parts.findIndex((part) => GLOB.test(part));
+    const first = parts.findIndex((part) => mayBeGlob(part));
     const before = this.tops.size;
     const expand = (folder: string, [part = "", ...rest]: string[]): void => {
       for (const name of part === "." || part === ".." ? [part] : matchesIn(folder, part)) {
